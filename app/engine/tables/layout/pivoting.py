@@ -21,6 +21,7 @@ from app.engine.tables.layout.arrangement import (
 )
 from app.engine.tables.limits import Limits
 from app.engine.tables.meaning import vocabulary as words
+from app.engine.tables.meaning.keys import find_shared_keys
 from app.engine.tables.meaning.kinds import find_kind
 from app.engine.tables.meaning.profile import Profile
 from app.engine.tables.texts import clean
@@ -101,14 +102,16 @@ def _recognise(table: Arrangement, answers: Answers) -> _Long | None:
     unit = next(iter(headed(words.UNIT)), None)
     kinds = {field: find_kind(profile) for field, profile in profiles.items()}
     named = [f for f in table.fields if answers.about(f.name).role is Role.IDENTIFIER]
+    shared = find_shared_keys(list(profiles.values()))
+    patterns = (words.UNIQUE_SUBJECT, words.PATIENT_KEY, words.CHART_NUMBER, words.ANY_KEY)
     patient = [
         *named,
-        *headed(words.PATIENT_KEY),
-        *headed(words.CHART_NUMBER),
-        *headed(words.ANY_KEY),
+        *(f for pattern in patterns for f in headed(pattern) if f.name not in shared),
     ]
     dates = [f for f in table.fields if kinds[f] is Kind.DATE and f not in headed(words.BIRTH)]
-    keys = (patient[0], *headed(words.VISIT), *dates[:1], *headed(words.ELAPSED)) if patient else ()
+    within = [field for field in headed(words.WITHIN_VISIT) if profiles[field].count]
+    times = (*headed(words.VISIT), *dates[:1], *headed(words.ELAPSED), *within)
+    keys = (patient[0], *times) if patient else ()
     repeated = bool(keys) and profiles[keys[0]].distinct_share < 0.8
     if not (unit or loincs or repeated) or (not unit and profiles[names[0]].distinct_share > 0.9):
         return None

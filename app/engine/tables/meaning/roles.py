@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 from app.engine.tables.columns import Kind, Role
 from app.engine.tables.meaning import vocabulary as words
-from app.engine.tables.meaning.kinds import is_whole
+from app.engine.tables.meaning.keys import (
+    find_shared_keys,
+    is_patient_number,
+    is_record_number,
+    key_rank,
+)
 from app.engine.tables.meaning.names import holds_names
 from app.engine.tables.meaning.profile import Profile
 
@@ -18,8 +23,8 @@ _CONTACT = (
     r"|^[0-9]{3}-[0-9]{2}-[0-9]{4}$|^[A-Z]{1,2}[0-9][0-9A-Z]? [0-9][A-Z]{2}$"
     r"|^[0-9]+[a-z]?,? .* (?i:street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|close|court)\b"
 )
-_CODE = r"^\s*[\pL_#-]*[0-9][\w-]*\s*$|^[0-9a-fA-F-]{16,}$"
 _MOST_CLASSES = 10
+_MOST_GROUPS = 100
 _LONGEST_HEADER = 8
 _KEY_ROWS = 100_000
 
@@ -32,23 +37,37 @@ def find_roles(
 ) -> dict[str, Role]:
     """The roles that are more than a column's kind. A person's answers stand."""
     roles = dict(given)
+    measured = measured - {p.name for p in profiles if is_patient_number(p, p is profiles[0])}
 
     def free() -> list[Profile]:
         return [p for p in profiles if p.name not in roles and p.name not in measured and p.count]
 
     roles |= {p.name: Role.PERSONAL for p in free() if _is_personal(p, kinds[p.name])}
-    ranks = {p.name: _key_rank(p, kinds[p.name], p is profiles[0]) for p in free()}
-    keys = sorted((p for p in free() if ranks[p.name]), key=lambda p: -ranks[p.name])
+    ranks = {p.name: key_rank(p, kinds[p.name], p is profiles[0]) for p in free()}
+    shared = find_shared_keys(profiles)
+    named = sorted((p for p in free() if ranks[p.name]), key=lambda p: -ranks[p.name])
+    keys = [p for p in named if p.name not in shared]
     if keys and Role.IDENTIFIER not in given.values():
         roles[keys[0].name] = Role.IDENTIFIER
     identifier = next((p for p in profiles if roles.get(p.name) is Role.IDENTIFIER), None)
     if identifier and Role.VISIT not in given.values():
         roles |= {visit.name: Role.VISIT for visit in _find_visit(identifier, free(), kinds)}
-    for key in keys:
-        roles.setdefault(key.name, Role.PERSONAL if key.says(words.CHART_NUMBER) else Role.IGNORED)
+    for p in free():
+        if ranks[p.name] or is_record_number(p, kinds[p.name]):
+            roles[p.name] = _role_of_key(p, tells_patients_apart=p in keys)
     if Role.OUTCOME not in given.values():
         roles |= {outcome.name: Role.OUTCOME for outcome in _find_outcome(free(), profiles[-1])}
     return roles
+
+
+def _role_of_key(profile: Profile, tells_patients_apart: bool) -> Role:
+    """A key that is not the identifier. Sites and wards are few, and worth comparing."""
+    if profile.says(words.CHART_NUMBER):
+        return Role.PERSONAL
+    if tells_patients_apart or len(profile.texts) == 1:
+        return Role.IGNORED
+    grouping = profile.distinct_share <= 0.5 and len(profile.texts) <= _MOST_GROUPS
+    return Role.CATEGORY if grouping or profile.says(words.VISIT) else Role.IGNORED
 
 
 def _is_personal(profile: Profile, kind: Kind) -> bool:
@@ -62,45 +81,6 @@ def _is_personal(profile: Profile, kind: Kind) -> bool:
     is_key = profile.says(words.PATIENT_KEY)
     numbered = is_key and profile.share("[0-9]") > 0.5
     return holds_names(profile, is_key) or (not numbered and profile.share(_CONTACT) > 0.5)
-
-
-def _key_rank(profile: Profile, kind: Kind, first: bool) -> int:
-    """How surely the column tells patients apart; 0 where it does not."""
-    if kind is Kind.DATE:
-        return 0
-    if profile.says(words.PATIENT_KEY):
-        return 5
-    if profile.says(words.CHART_NUMBER):
-        return 3
-    if profile.says(words.ANY_KEY):
-        alone = len(profile.field.headers[0].strip("_# ")) <= len("uuid")
-        return 4 if alone else 2 if profile.distinct_share > 0.5 or first else 0
-    if kind is not Kind.NUMBER:
-        varied = profile.distinct_share > 0.9 or (first and len(profile.texts) > 20)
-        return int(varied and (first or profile.count >= 20) and profile.share(_CODE) > 0.9)
-    numbers = profile.numbers()
-    if not is_whole(numbers):
-        return 0
-    if profile.says(words.ROW_NUMBER) and profile.distinct_share > 0.9:
-        return 1
-    padded = profile.share("^0[0-9]") > 0.2 and profile.distinct_share > 0.5
-    return int(padded or _numbers_patients(profile, numbers, first))
-
-
-def _numbers_patients(profile: Profile, numbers: NDArray[np.float64], first: bool) -> bool:
-    """Whole numbers that no measurement would give: a running count, or never the same twice."""
-    steps, rows = np.diff(numbers), len(profile.field.cells)
-    distinct = len(np.unique(numbers))
-    if len(numbers) >= (3 if first and numbers[0] <= 1 else 10) and np.mean(steps == 1) > 0.9:
-        return True
-    if len(numbers) < 30:
-        return False
-    if distinct >= 0.98 * len(numbers):
-        same_length = numbers.min() >= 10_000 and numbers.max() < 10 * numbers.min()
-        return bool(np.ptp(numbers) <= 2 * rows or (first and (same_length or np.all(steps >= 0))))
-    in_order = first and np.all(steps >= 0) and distinct >= 20
-    from_one = numbers[0] == 1 and np.mean(steps <= 1) > 0.99
-    return bool(in_order and (from_one or (numbers.max() > 1_000 and distinct > len(numbers) / 20)))
 
 
 def _find_visit(

@@ -24,7 +24,36 @@ PATIENT_KEY = _phrase(
     rf"^(?:{_PERSON})$|(?:{_PERSON}) ?(?:{_NUMBER})|(?:{_NUMBER})(?: d[eou]l?)? ?(?:{_PERSON})"
     rf"|^(?:record|study|case|rand|usubj) ?(?:{_NUMBER})$|^(?:pid|seqn|eid)$"
 )
+UNIQUE_SUBJECT = _phrase("^usubj ?id$")  # SDTM's SUBJID is unique only within a study or a site.
+STUDY_KEY = _phrase(rf"^study ?(?:{_NUMBER})$")
+PT = _phrase("^pt$")
 CHART_NUMBER = _phrase(_CHART)
+_GROUP = (
+    "site|centre|center|clinic|hospital|institution|inst|facility|ward|room|bed"
+    "|family|household|cluster|village|district|region|provider|investigator|batch"
+)
+_RECORD = "sample|specimen|accession|episode|barcode|record|invoice|claim|requisition"
+GROUP_KEY = _phrase(
+    rf"^(?:{_GROUP})$"
+    rf"|(?:{_GROUP}|hosp|practice|plate|fam|hh|inv|trial|protocol|device|doctor) ?(?:{_NUMBER})$"
+    rf"|^(?:id|no|nr|code|numero)(?: d[eou])? ?(?:{_GROUP})$"
+)
+RECORD_KEY = _phrase(
+    rf"^(?:{_RECORD})$|^(?:id|no|nr)(?: d[eou])? ?(?:{_RECORD})$|^(?:ae|cm|eg|ex|lb|mh|vs)seq$"
+    rf"|(?:{_RECORD}|rec|lab|order|file|folder|serial|registration|reg|registry|kit|tube|slide|lot"
+    rf"|screening|randomi[sz]ation|hadm|stay|icustay|ip|op|ipd|opd) ?(?:{_NUMBER})$"
+)
+# These need the values' support: `no` also starts counts, and `rec` may be a recurrence.
+NUMBERED = _phrase(
+    rf"{_NUMBER}|n°|rec|record|file|folder|chart|serial|dossier|historia|prontuario|\w+(?:nummer|nr)"
+)
+AMOUNT = _phrase(
+    r"(?:no|nr|num|nbr|number|numero) (?:of|\w+ ?[^\Wsiu]s|d[ei] \w+s)|count|total|sum|mean"
+    r"|cells?|copy|copies|colony|platelets?|steps?|reads?|load|charges?|costs?|amount|price|income"
+    r"|days|minutes|seconds|time|timestamp|[mudn]?l|[mk]?g"
+)
+LIFELONG = _phrase(r"^(?:sex|gender|sexe|sexo|geschlecht|dob|date of birth|birth ?date)$")
+AGE = _phrase(r"^age(?: years| yrs)?$")
 ANY_KEY = _phrase(r"id|uuid|guid|identifier|identifiant|identificador|kennung|编号")
 ROW_NUMBER = _phrase(r"^(?:unnamed \d+|index|row|row (?:no|number)|no|nr|s no|sl no|serial|case)$")
 VISIT = _phrase(
@@ -33,6 +62,8 @@ VISIT = _phrase(
     rf"|follow up|exam|admission|visitnum)(?: (?:{_NUMBER}|name))?$"
 )
 _INSTRUMENT = _phrase("repeat instrument")
+# What tells apart the readings of one visit: SDTM's time point, posture and repetition.
+WITHIN_VISIT = _phrase(r"^(?:vs|lb|eg)(?:tpt|tptnum|pos|repnum)$|^(?:body )?(?:position|posture)$")
 ELAPSED = _phrase(r"^(?:study |visit )?(?:time|day|week|month|year|cycle)s?$")
 OUTCOME = _phrase(r"^(?:primary )?(?:outcome|target|class|label|endpoint|selector)$")
 LAST_OUTCOME = _phrase(
@@ -54,6 +85,9 @@ BIRTH = _phrase(
     r"dob|d o b|birth|birthdate|birthday|born|geb|geburtsdatum|naissance"
     r"|nacimiento|nascimento|nascita|geboortedatum"
 )
+GESTATION = _phrase(
+    r"gest\w*|ga|ega|cga|pog|pma|ssw|sa|amenorr\w*|schwanger\w*|weeks?|wks?|semanas"
+)
 DATE = _phrase(
     r"date|dates|dob|dod|birthdate|birthday|datetime|timestamp|dt|fecha|\w*datum|data|admitted"
     r"|discharged|seen|enrolled"
@@ -61,6 +95,7 @@ DATE = _phrase(
 CODED = _phrase(
     r"sex|gender|sexe|sexo|geschlecht|race|ethnic|ethnicity|marital|site|centre|center|ward|arm"
     r"|(?:group|type|category|code|status|complete|id|stage|grade|class)$|icd|^diag(?: \d+)?$"
+    r"|^(?:vs|lb|eg)(?:tptnum|repnum)$"
 )
 CLASSIFICATION = _phrase(r"icd|cim|opcs|^(?:diag|diagnosis|dx)(?: code)?(?: \d+)?$")
 DATE_PART = _phrase(r"(?:year|month|day)(?: of)? birth|birth (?:year|month|day)|(?:year|month)$")
@@ -98,7 +133,7 @@ def names_identifier(header: str) -> bool:
 
 
 def names_visit(header: str) -> bool:
-    return says(VISIT, header) or says(_INSTRUMENT, header)
+    return any(says(pattern, header) for pattern in (VISIT, WITHIN_VISIT, _INSTRUMENT))
 
 
 def names_pressure(header: str) -> bool:
