@@ -27,10 +27,7 @@ _REMARK = re.compile(
     r"|generated|printed|created|page|end of|report|confidential)\b",
     re.IGNORECASE,
 )
-_APPENDIX = re.compile(
-    r"(summary( statistics)?|statistics|key|legende?|légende|codes|notes?|abbreviations) ?(:.*)?",
-    re.IGNORECASE,
-)
+_APPENDIX = re.compile(r"(summary( statistics)?|statistics|notes?) ?(:.*)?", re.IGNORECASE)
 _RULE = r"[-=_+:`| ]*"
 _SUBTOTAL = rf"(?i:(.* )?({_TOTAL})( .*)?:?)"
 # Rows that describe the columns: a laboratory's ranges, or the keys in a Qualtrics export.

@@ -10,6 +10,7 @@ from app.engine.tables.grid import ROWS_NAMED, Grid, Rows, is_blank
 from app.engine.tables.layout import asides
 from app.engine.tables.layout.arrangement import Arrangement, Field, distinctly_named
 from app.engine.tables.layout.headers import HEAD_ROWS, Head, Heading
+from app.engine.tables.layout.legends import find_legend
 from app.engine.tables.layout.uneven import has_row_names, with_uneven_rows
 from app.engine.tables.spooling import keep_arrays
 from app.engine.tables.texts import clean, quoted
@@ -64,6 +65,8 @@ def _find_body(grid: Grid, header: int | None, first: int, filled: Rows) -> _Bod
         return _Body(filled)
     repeats = filled[:0] if header is None else asides.find_repeated_headers(grid, header, filled)
     rows = _without(filled, repeats)
+    # The key goes first, or its heading would be taken for the header of a second table.
+    rows = rows[: len(rows) - len(find_legend(grid, header, rows))]
     second = (
         None if header is None or not len(rows) else asides.find_second_header(grid, header, rows)
     )
