@@ -162,7 +162,7 @@ class StructuralBlanks:
 def _recorded(table: Table, column: Column) -> Mask:
     marks = table.cell_marks(column.name)
     recorded: Mask = (marks == Mark.VALUE.value) | (marks == Mark.BELOW.value)
-    recorded |= marks == Mark.ABOVE.value
+    recorded |= (marks == Mark.ABOVE.value) | (marks == Mark.PARTIAL.value)
     if column.kind is Kind.NUMBER and column.zero is Zero.MISSING:
         recorded &= table.numbers(column.name) != 0
     return recorded

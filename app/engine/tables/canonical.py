@@ -10,9 +10,10 @@ from app.engine.tables.table import Table
 
 
 def canonical_cells(table: Table, name: str) -> pa.Array:
-    """A censored value keeps its sign, and a cell that could not be read stays as typed."""
+    """A censored value keeps its sign, and a partial date or an unreadable cell stays as typed."""
     texts, marks = array_text(table.values[name]), table.cell_marks(name)
     for mark, sign in ((Mark.BELOW, "<"), (Mark.ABOVE, ">")):
         if (marks == mark).any():
             texts = pc.if_else(marks == mark, pc.binary_join_element_wise(sign, texts, ""), texts)
-    return pc.if_else(marks == Mark.UNREADABLE, one_chunk(table.typed[name]), texts)
+    as_typed = (marks == Mark.UNREADABLE) | (marks == Mark.PARTIAL)
+    return pc.if_else(as_typed, one_chunk(table.typed[name]), texts)

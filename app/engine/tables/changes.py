@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from app.engine.errors import InputError
 from app.engine.tables.columns import Column, Kind, Mark
 from app.engine.tables.dates import ISO, iso_text, read_date
-from app.engine.tables.grid import one_chunk, replace_cells
+from app.engine.tables.grid import one_chunk, replace_cells, text_array
 from app.engine.tables.labels import label_finder
-from app.engine.tables.numbers import read_number, refuse_ambiguous
+from app.engine.tables.numbers import WEEKS, read_number, refuse_ambiguous, weeks_and_days
 from app.engine.tables.parsing import moment_in_column, parse_cells, value_in_column
+from app.engine.tables.plain import plain_numbers
 from app.engine.tables.table import Table
 from app.engine.tables.texts import clean, quoted
 from app.engine.wording import listed, plain_number
@@ -35,10 +36,15 @@ class ColumnChanges:
     positions: NDArray[np.int64]
     canonical: pa.Array
     estimated: NDArray[np.bool_]
+    with_days: bool = False  # The column writes its weeks as `38+2`.
 
     @property
     def typed(self) -> pa.Array:
         """The new values, written as the column writes its own."""
+        if self.with_days:
+            weeks, texts = plain_numbers(self.canonical, "."), self.canonical.to_pylist()
+            pairs = zip(weeks.tolist(), texts, strict=True)
+            return text_array([weeks_and_days(n) if n >= 0 else text for n, text in pairs])
         if self.column.kind is Kind.NUMBER:
             return pc.replace_substring(self.canonical, ".", self.column.decimal_mark)
         if self.column.kind is Kind.DATE and self.column.date_format != ISO:
@@ -57,7 +63,8 @@ def changes_by_column(table: Table, changes: pd.DataFrame) -> Iterator[ColumnCha
         canonical = one_chunk(pa.array(lines["value"].astype("str").fillna(""))).cast(pa.string())
         estimated = lines["estimated"].to_numpy(bool) & (lines["value"] != "").to_numpy(bool)
         positions = lines["row"].to_numpy(np.int64) - 1
-        yield ColumnChanges(table.column(str(name)), positions, canonical, estimated)
+        column = table.column(str(name))
+        yield ColumnChanges(column, positions, canonical, estimated, _has_days(table, column))
 
 
 def apply_changes(table: Table, changes: pd.DataFrame) -> Table:
@@ -92,6 +99,13 @@ def parse_entry(column: Column, text: str) -> str:
     if column.kind is Kind.CATEGORY:
         return _label_entry(column, cleaned)
     return cleaned
+
+
+def _has_days(table: Table, column: Column) -> bool:
+    if column.symbol != WEEKS:
+        return False
+    written = pc.match_substring_regex(table.typed[column.name], r"[0-9][^0-9.,]+[0-6]")
+    return bool(2 * pc.sum(written).as_py() > np.isfinite(table.numbers(column.name)).sum())
 
 
 def _canonical(column: Column) -> Column:

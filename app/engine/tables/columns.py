@@ -39,6 +39,7 @@ class Mark(IntEnum):
     BELOW = 4  # Censored, as in `<0.3`. The value is the bound.
     ABOVE = 5
     ESTIMATED = 6
+    PARTIAL = 7  # A date that names no single day, as in `2016-04`. It has no value.
 
 
 @dataclass(frozen=True, kw_only=True)

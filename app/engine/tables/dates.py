@@ -1,6 +1,7 @@
 """Dates as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -41,6 +42,30 @@ _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", re.IGNORECAS
 _SERIAL = re.compile(r"\d{4,5}(?:[.,]\d+)?")
 _SERIAL_EPOCH = datetime(1899, 12, 30)
 _SERIALS = (3_000, 73_050)  # 1908 to 2099, which leaves out bare years.
+_UNKNOWN = r"(?:unkn?|unknown|un|uk|nk|uu+|xx+|\?+|\*+|00|99)"
+_PARTIAL = re.compile(
+    "|".join(
+        (
+            "{year}(?:{gap}{month}|0[1-9]|1[0-2])?",
+            "{year}{gap}(?:{month}{gap}(?:{unknown}|-)|(?:{unknown}|-){gap}(?:{unknown}|-|{day}))",
+            "{year}{gap}{unknown}",
+            "(?:{month}|{unknown}|q[1-4]){gap}{year}",
+            "(?:{unknown}|--){gap}(?:{month}|{day}|{unknown}|--+){gap}{year}",
+            "(?:{day}|{name}){gap}(?:{unknown}|--+){gap}{year}",
+            "{year}{gap}q[1-4]",
+            "(?:{unknown}{gap})?{name}{gap}[0-9][0-9]",
+            "{day}{gap}{month}{gap}(?:unkn?|uuuu|xxxx|[?]+)",
+        )
+    ).format(
+        year=r"(?:19|20)\d\d",
+        month=f"(?:0?[1-9]|1[0-2]|{'|'.join(_MONTHS)})",
+        name=f"(?:{'|'.join(_MONTHS)})",
+        day=r"(?:0?[1-9]|[12]\d|3[01])",
+        unknown=_UNKNOWN,
+        # A mark parts two numbers; letters need none, as in `UNAPR2016`.
+        gap=r"(?:[-/.,年년] ?| de | |(?<=[a-z])|(?=[a-z]))",
+    )
+)
 _LONGEST = 50
 ISO = "%Y-%m-%d"
 
@@ -87,6 +112,14 @@ def read_date(cleaned: str) -> WrittenDate | None:
         first, separator, second, year = found.groups()
         return WrittenDate(int(year), int(first), int(second), time, True, len(year) < 4, separator)
     return _with_month_name(cleaned, time)
+
+
+def is_partial_date(cleaned: str) -> bool:
+    """Whether the text is a date with a part left out or marked unknown, as in `UN-APR-2016`."""
+    if len(cleaned) > _LONGEST:
+        return False
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", cleaned.rstrip("月월")))
+    return bool(_PARTIAL.fullmatch(unicodedata.normalize("NFC", plain).lower()))
 
 
 def read_serial(cleaned: str) -> datetime | None:

@@ -33,6 +33,13 @@ _TWO_UNITS = (
     (re.compile(r"([1-7]) ?(?:'|′|ft) ?(1[01]|\d)? ?(?:\"|”|″|''|in)?", re.IGNORECASE), 12, "in"),
     (re.compile(r"(\d\d?) ?st ?(1[0-3]|\d)? ?(?(2)(?:lbs?)?|(?<!1st))", re.IGNORECASE), 14, "lb"),
 )
+# A gestation: `38+2`, `38w2d`, `38 2/7`. The names of weeks and days are in several languages.
+_WEEKS_AND_DAYS = re.compile(
+    r"(?P<weeks>\d\d?) ?(?P<named>w|wks?|weeks?|sa|ssw|sem|s(?= ?\+? ?\d))?"
+    r"(?:(?: ?\+ ?|(?<=[a-z]),? ?| (?=\d/7))(?P<days>[0-6])"
+    r"(?P<sure>/7| ?(?:d|days?|j|t))?(?:/40| ?(?:w|wks?|weeks|sa|ssw))?)?",
+    re.IGNORECASE,
+)
 _SIGNS = str.maketrans("−–’·٫", "--'..")
 _GROUPED = r"[1-9]\d{{0,2}}(?:(?:{0}\d{{3}})+|(?:{0}\d{{2}})+{0}\d{{3}})"
 _FORMS = {
@@ -40,6 +47,7 @@ _FORMS = {
     for mark, group in ((".", "[, ']"), (",", "[. ']"))
 }
 FLAGS = ("H", "L")  # High and low, or else hours and litres.
+WEEKS = "weeks"
 _LONGEST = 60
 _LARGEST = 1e100  # Beyond this a number is no measurement, and its square would overflow.
 
@@ -52,11 +60,12 @@ class WrittenNumber:
     with_comma: float
     bound: str = ""  # "<" or ">" for a censored value.
     suffix: str = ""
+    maybe_weeks: bool = False  # `7+3` is weeks and days only in a column of gestations.
 
     @property
     def is_plausible(self) -> bool:
         """`5 mg` is a number, and `5 West` is a ward."""
-        return not self.suffix or is_unit(self.suffix)
+        return not self.maybe_weeks and (not self.suffix or is_unit(self.suffix))
 
     @property
     def is_ambiguous(self) -> bool:
@@ -82,6 +91,8 @@ def read_number(cleaned: str) -> WrittenNumber | None:
         if both := pattern.fullmatch(cleaned):
             total = float(parts * int(both[1]) + int(both[2] or 0))
             return WrittenNumber(total, total, suffix=unit)
+    if gestation := _in_weeks(cleaned):
+        return gestation
     if not (found := _NUMBER.fullmatch(_usual_form(_LOUD_FLAG.sub("", cleaned)))):
         return None
     point, comma = (_value(found, mark) for mark in ".,")
@@ -108,6 +119,21 @@ def refuse_ambiguous(text: str, number: WrittenNumber) -> None:
         raise InputError(
             f"{quoted(text)} could be {small:g} or {large:g}: type the one that you mean."
         )
+
+
+def weeks_and_days(weeks: float) -> str:
+    """38.29 as `38+2`."""
+    return "{}+{}".format(*divmod(round(7 * weeks), 7))
+
+
+def _in_weeks(text: str) -> WrittenNumber | None:
+    found = _WEEKS_AND_DAYS.fullmatch(text)
+    # `38` and `38 weeks` are ordinary numbers.
+    if not found or not (found["days"] or (found["named"] and not is_unit(found["named"]))):
+        return None
+    weeks = int(found["weeks"]) + int(found["days"] or 0) / 7
+    sure = found["named"] and found["sure"]
+    return WrittenNumber(weeks, weeks, suffix=WEEKS, maybe_weeks=not sure)
 
 
 def _usual_form(text: str) -> str:

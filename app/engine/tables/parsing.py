@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from app.engine.measures.measure import Unit
 from app.engine.tables.columns import Column, Kind, Mark
-from app.engine.tables.dates import read_date, read_serial
+from app.engine.tables.dates import is_partial_date, read_date, read_serial
 from app.engine.tables.grid import mask, one_chunk, replace_cells, text_array
 from app.engine.tables.labels import label_finder
-from app.engine.tables.numbers import FLAGS, WrittenNumber, read_number
+from app.engine.tables.numbers import FLAGS, WEEKS, WrittenNumber, read_number
 from app.engine.tables.plain import plain_moments, plain_numbers
 from app.engine.tables.spooling import keep_arrays
 from app.engine.tables.texts import MISSING, clean, means_missing, means_no_value
@@ -30,6 +30,7 @@ Parsed = tuple[pa.Array, NDArray[np.int8]]
 
 _TIDY_TEXT = r"^[0-9A-Za-zÀ-ſ][!-~À-ſ]*( [!-~À-ſ]+)*$"
 _BOUNDS = {"": Mark.VALUE, "<": Mark.BELOW, ">": Mark.ABOVE}
+_WEEK_SYMBOLS = (WEEKS, "week", "wks", "wk")
 _PROBE = 20_000
 _INT32_DIGITS = 9
 
@@ -81,6 +82,10 @@ def value_in_column(column: Column, number: WrittenNumber) -> float:
     value = number.value(column.decimal_mark)
     if not number.suffix:
         return value
+    if number.suffix == WEEKS and column.symbol.casefold() in _WEEK_SYMBOLS:
+        return value
+    if number.maybe_weeks and not (column.measure and column.measure.key == "gestational_age"):
+        return math.nan
     if column.measure and column.unit and (unit := column.measure.find_unit(number.suffix)):
         return value if unit == column.unit else _converted(value, unit, column.unit, column)
     if number.suffix in FLAGS and (column.measure or column.flagged):
@@ -120,7 +125,8 @@ def _dates(column: Column, texts: pa.Array) -> Parsed:
     marks = np.zeros(len(texts), np.int8)
     for position, text in _cleaned(texts, ~(values >= np.datetime64(datetime.min))):
         values[position] = moment = moment_in_column(column, text)
-        marks[position] = Mark.VALUE if moment else _why_empty(text)
+        if not moment:
+            marks[position] = Mark.PARTIAL if is_partial_date(text) else _why_empty(text)
     return pa.array(values, pa.timestamp("us")), marks
 
 

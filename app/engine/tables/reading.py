@@ -1,10 +1,15 @@
 """Reading a file as a table: open it, find the table, plan the columns, and parse the cells."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from app.engine.measures.dictionary import Dictionary, load_dictionary
-from app.engine.tables.answers import Answers
+from app.engine.tables.answers import Answers, Assumption
+from app.engine.tables.columns import Column, Kind, Mark
 from app.engine.tables.formats.opening import open_grid
 from app.engine.tables.layout.arrangement import Arrangement
 from app.engine.tables.layout.arranging import arrange
@@ -12,6 +17,7 @@ from app.engine.tables.limits import DEFAULT_LIMITS, Limits
 from app.engine.tables.meaning.plan import make_plan
 from app.engine.tables.parsing import parse_rows
 from app.engine.tables.table import Table
+from app.engine.wording import counted
 
 
 def read_table(
@@ -47,7 +53,19 @@ def build_table(
         values=values,
         marks=marks,
         relations=plan.relations,
-        assumptions=(*arranged.assumptions, *plan.assumptions),
+        assumptions=(
+            *arranged.assumptions,
+            *plan.assumptions,
+            *_partial_dates(plan.columns, marks),
+        ),
         questions=(*arranged.questions, *plan.questions),
         answers=answers,
     )
+
+
+def _partial_dates(columns: Sequence[Column], marks: pa.Table) -> Iterator[Assumption]:
+    """Counted from the marks, because the plan's sample may hold none."""
+    for name in (column.name for column in columns if column.kind is Kind.DATE):
+        if count := pc.sum(pc.equal(marks[name], Mark.PARTIAL.value)).as_py():
+            held = f"It holds {counted(count, 'partial date')}, such as a year or a month alone."
+            yield Assumption(f"{held} They are kept as typed, and not compared with others.", name)

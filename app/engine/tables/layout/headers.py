@@ -160,7 +160,7 @@ def _shape(cell: str) -> _Shape:
     if means_no_value(cell):
         return _Shape.MISSING
     number = read_number(cell)
-    if number and number.is_plausible:
+    if number and (number.is_plausible or (number.maybe_weeks and "+" in cell)):
         return _Shape.VALUE
     return _Shape.VALUE if _PAIR.fullmatch(cell) or read_date(cell) else _Shape.WORD
 

@@ -53,6 +53,8 @@ def _holds_dates(profile: Profile) -> bool:
     named = profile.says(vocabulary.DATE)
     if dated > profile.count / 2:
         return True
+    if profile.partial_date_count >= max(profile.count / 2 - dated, 1):
+        return True
     if not dated and not named:
         return False
     numbers = profile.numbers()

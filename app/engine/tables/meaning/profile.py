@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,11 +11,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.sampling import sample_positions
-from app.engine.tables.dates import WrittenDate, read_date
+from app.engine.tables.dates import WrittenDate, is_partial_date, read_date
 from app.engine.tables.grid import is_blank, mask
 from app.engine.tables.layout.arrangement import Field
-from app.engine.tables.meaning.vocabulary import says
-from app.engine.tables.numbers import FLAGS, WrittenNumber, read_number
+from app.engine.tables.meaning.vocabulary import DATE, GESTATION, says
+from app.engine.tables.numbers import FLAGS, WEEKS, WrittenNumber, read_number
 from app.engine.tables.plain import plain_numbers
 from app.engine.tables.texts import clean, means_no_value
 
@@ -25,6 +26,7 @@ _CODE_OR_DATE = (
     r"|([0-9]{1,2}[-/.][0-9]{1,2}[-/.][12][0-9]{3}|[12][0-9]{3}-[0-9-]{5})([ T][0-9:]+)?)$"
 )
 _DATE_PROBE = 40
+_YEARS = np.arange(1900, 2100)
 
 
 def sample_cells(cells: pa.Array, size: int) -> pa.Array:
@@ -67,10 +69,11 @@ class Profile:
         words, counts = self.texts.take(rest[worded]), self.counts[rest[worded]]
         self.words.update(dict(zip(words.to_pylist(), counts.tolist(), strict=True)))
         rest = rest[~worded]
-        for position, text in zip(rest.tolist(), self.texts.take(rest).to_pylist(), strict=True):
-            cleaned = clean(text)
-            number = read_number(cleaned)
-            if number and number.is_plausible:
+        texts = [clean(text) for text in self.texts.take(rest).to_pylist()]
+        numbers = [read_number(text) for text in texts]
+        in_weeks = self._holds_gestations(numbers, self.counts[rest])
+        for position, cleaned, number in zip(rest.tolist(), texts, numbers, strict=True):
+            if number and (number.is_plausible or (number.maybe_weeks and in_weeks)):
                 self.written[position], self.examples[position] = number, cleaned
             elif cleaned and not means_no_value(cleaned):
                 self.words[cleaned] += int(self.counts[position])
@@ -78,6 +81,17 @@ class Profile:
             self.counts[~np.isnan(self._plain)].sum() + self.counts[list(self.written)].sum()
         )
         self.count = self.number_count + self.words.total()
+
+    def _holds_gestations(
+        self, numbers: Sequence[WrittenNumber | None], counts: NDArray[np.intp]
+    ) -> bool:
+        """Whether `12+3` is weeks and days here. Grades and regimens are low or have few forms."""
+        places = [n for n, number in enumerate(numbers) if number and number.suffix == WEEKS]
+        if not places or self.says(GESTATION):
+            return bool(places)
+        weeks = np.array([n.with_point for n in numbers if n and n.suffix == WEEKS])
+        varied = len(np.unique(np.round(7 * weeks) % 7)) >= 4 and 10 <= np.median(weeks) <= 45
+        return bool(varied and counts[places].sum() >= 0.8 * counts.sum())
 
     def says(self, *patterns: re.Pattern[str]) -> bool:
         return any(says(pattern, text) for pattern in patterns for text in self.field.headers[:1])
@@ -134,3 +148,20 @@ class Profile:
         if not any(read_date(text) for text, _ in self.words.most_common(_DATE_PROBE)):
             return {}
         return {text: date for text in self.words if (date := read_date(text))}
+
+    @cached_property
+    def partial_date_count(self) -> int:
+        """The cells such as `2016-04` and `2012`, where something shows that they are dates."""
+        probed = (text for text, _ in self.words.most_common(_DATE_PROBE))
+        if not self.dates and not any(map(is_partial_date, probed)):
+            return 0
+        dated = sum(self.words[text] for text in self.dates)
+        worded = sum(
+            count
+            for text, count in self.words.items()
+            if text not in self.dates and is_partial_date(text)
+        )
+        years = int(self.counts[np.isin(self._plain, _YEARS)].sum())
+        # Months alone are labels of periods, and years with a stray date are still numbers.
+        mixed = (dated or years) and dated + worded > self.count / 20
+        return worded + years if mixed or self.says(DATE) else 0
