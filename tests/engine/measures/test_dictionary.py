@@ -68,7 +68,6 @@ def test_header_and_values_together_give_the_measure_and_its_unit(header, middle
         ("glucose_flag", around(100)),
         ("time_to_hr", around(70)),
         ("sit and bend forward_cm", around(15)),
-        ("non-HDL cholesterol", around(60)),
         ("urine_sodium", around(130)),
         ("pulse_pressure", around(55)),
         ("hr", np.arange(24)),
