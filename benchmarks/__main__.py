@@ -21,6 +21,7 @@ SUITES = {
     ),
     "accuracy": (
         "detection",
+        "wild",
         "imputation --part accuracy categories leak",
         "model_accuracy",
         "study",

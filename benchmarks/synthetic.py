@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from app.engine.detect.cells.relations import find_breaches
 from app.engine.study.choices import SYNTHETIC_ARMS, Arm, StudyOptions
 from app.engine.study.problem import pose_problem
 from app.engine.study.results import Fidelity
@@ -15,6 +14,7 @@ from app.engine.study.running import run_study
 from app.engine.study.synthetic.fidelity import measure_fidelity
 from app.engine.study.synthetic.synthesiser import Synthesiser
 from app.engine.study.verdicts import interval_text, signed
+from app.engine.tables.measured import find_breaches
 from app.engine.tables.reading import read_table
 from benchmarks.parts import print_table, run_parts
 from benchmarks.study import COHORTS, TARGET

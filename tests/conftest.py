@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.fixtures", "tests.support.ward"]
+pytest_plugins = ["tests.support.cohorts", "tests.support.fixtures", "tests.support.ward"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -31,7 +31,7 @@ Examples:
 @click.option(
     "--apply",
     type=click.Choice(["error", "likely"]),
-    help="Take the safe suggestions at this level and above, and blank errors that have none.",
+    help="Make the changes that need no person, at this level and above.",
 )
 @click.option(
     "--imputer",
@@ -55,8 +55,8 @@ def repair(
 ) -> None:
     """Write a repaired copy of FILE, and a log of every change.
 
-    Only what the options ask for is changed. A value that may be real and critical, or that has
-    two plausible corrections, is left for a person. Identifiers, outcomes, dates, diagnoses, drugs
+    Only what the options ask for is changed. A value that may be real, and a correction that
+    rests on a guess, are left for a person. Identifiers, outcomes, dates, diagnoses, drugs
     and fields that do not apply are never estimated.
     """
     from app.engine.detect.findings import Level

@@ -10,7 +10,7 @@ from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Zero
 from app.engine.tables.answers import Answers, Question
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import ONE_COLUMN_ONLY, Column, Kind, Role
 from app.engine.tables.table import Table
 from app.web.forms import Form, choices
 
@@ -26,7 +26,6 @@ ROLE_WORDS = {
     Role.IGNORED: "Leave out",
 }
 _ZERO_WORDS = {Zero.REAL: "A real value", Zero.MISSING: "Not measured", Zero.ASK: "Ask each time"}
-_ONE_COLUMN_ONLY = (Role.IDENTIFIER, Role.VISIT, Role.OUTCOME)
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class ColumnsForm(Form):
             given = {name: f.data for name, f in line.fields.items() if f.data != f.default}
             if "measure" in given:  # The unit and the meaning of 0 were the old measure's.
                 given = {"zero": None, **given, "unit": None}
-            if (role := given.get("role")) in _ONE_COLUMN_ONLY:
+            if (role := given.get("role")) in ONE_COLUMN_ONLY:
                 if role in moved:
                     raise InputError(f"Only one column can be the {ROLE_WORDS[role].lower()}.")
                 moved.add(role)

@@ -13,7 +13,7 @@ import msgspec
 from app.db import now
 from app.engine.arrays import Floats
 from app.engine.measures.dictionary import Dictionary
-from app.engine.predict.entries import Entry, aged_entries
+from app.engine.predict.entries import Entry, aged_entries, entered_age
 from app.engine.predict.guards import Guards
 from app.engine.predict.model import Model
 from app.engine.predict.specification import BODY_SIZES
@@ -60,6 +60,10 @@ class Wearer:
     def details(self) -> dict[str, Entry]:
         details = msgspec.convert(self.stored_details, dict[str, Entry])
         return aged_entries(details, now() - self.entered)
+
+    @cached_property
+    def age(self) -> float:
+        return entered_age(self.details)
 
 
 @dataclass
@@ -153,7 +157,7 @@ class Batch:
         recent = {key: track.recent for key, track in summary.tracks.items()}
         has_size = any(value.measure.key in BODY_SIZES for value in values)
         sizes = entered_sizes(self.guards, wearer.details) if has_size else None
-        findings = check_reading(values, second, recent, self.dictionary, sizes)
+        findings = check_reading(values, second, recent, self.dictionary, sizes, wearer.age)
         is_behind = summary.is_behind(values, second)
         summary.add(device, values, findings, second, self.now.timestamp())
         source.newest_at = max(source.newest_at or message.time, message.time)

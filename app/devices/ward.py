@@ -21,8 +21,9 @@ from app.devices.batch import decode_summary
 from app.devices.records import Device, Watch
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Measure, Unit
+from app.engine.predict.entries import entered_age
 from app.engine.readings.summary import Concern, Summary, Track, gravity
-from app.engine.readings.values import SENSOR_GLUCOSE, Value, critical_side, threshold_met
+from app.engine.readings.values import SENSOR_GLUCOSE, Value
 from app.predictions.patients import open_patient
 from app.predictions.records import Patient
 
@@ -49,6 +50,7 @@ class Measured:
 
     measure: Measure
     track: Track
+    age: float
 
     @cached_property
     def unit(self) -> Unit:
@@ -61,14 +63,14 @@ class Measured:
 
     @property
     def critical_side(self) -> str:
-        return critical_side(self.measure, self.latest.base) if self.latest else ""
+        return self.latest.critical_side(self.age) if self.latest else ""
 
     @property
     def threshold(self) -> str:
         """Words for the latest value, which stand whether or not its finding was seen."""
         if self.critical_side:
             return f"Critically {self.critical_side}"
-        return threshold_met(self.measure, self.latest.base) if self.latest else ""
+        return self.latest.threshold_met() if self.latest else ""
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,8 @@ def _watched(
         first = allowed if device.silent_minutes else SENSOR_SILENCE
         due = device.newest_at + allowed if device.newest_at else device.added_at + first
         worn.append(Worn(device, allowed, due < time))
-    tracks = summary.tracks
-    measures = [Measured(m, tracks[key]) for key, m in dictionary.measures.items() if key in tracks]
+    tracks, age = summary.tracks, entered_age(patient.entries)
+    measures = [
+        Measured(m, tracks[key], age) for key, m in dictionary.measures.items() if key in tracks
+    ]
     return Watched(patient, summary, worn, measures)

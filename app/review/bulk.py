@@ -7,22 +7,34 @@ import numpy as np
 import pandas as pd
 
 from app.engine.detect.findings import Cause
-from app.engine.detect.records.off_scale import OFF_THE_SCALE
+from app.engine.detect.policy import Change, Hold, bars, is_whole
 from app.engine.errors import InputError
 from app.engine.repair.eligibility import why_not_estimable
-from app.engine.tables.columns import Mark
 from app.engine.wording import listed
-from app.review.lines import Action, Integers, has_mark
+from app.review.lines import Action, Integers
 from app.review.state import Review
 
 
 class Bulk(StrEnum):
-    APPLY = "apply"  # Take the sure suggestions, and blank the errors that have none.
+    APPLY = "apply"  # Make the changes that need no person.
+    SUGGEST = "suggest"  # Take the other suggestions too.
     ACCEPT = "accept"
     BLANK = "blank"
     REPAIR = "repair"
     QUERY = "query"
     EXCLUDE = "exclude"
+
+    @property
+    def is_shown_first(self) -> bool:
+        return self not in (Bulk.APPLY, Bulk.ACCEPT, Bulk.QUERY)
+
+
+_CHANGES = {
+    Bulk.APPLY: Change.SAFE,
+    Bulk.SUGGEST: Change.SUGGESTION,
+    Bulk.BLANK: Change.REMOVAL,
+    Bulk.REPAIR: Change.REMOVAL,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,31 +69,26 @@ def describe_left_out(left_out: dict[str, int]) -> str:
 def _bars(review: Review, chosen: pd.DataFrame, bulk: Bulk) -> dict[str, pd.Series]:
     if bulk in (Bulk.ACCEPT, Bulk.QUERY):
         return {}
-    critical = "that would be critical if real"
     if bulk is Bulk.EXCLUDE:
         urgent_rows = review.run.field("row")[review.urgent]
         is_copy = chosen["cause"] == Cause.DUPLICATE_ROW  # Its original stays.
         return {
             "about a whole column": chosen["row"] == 0,
-            f"in a row with a value {critical}": chosen["row"].isin(urgent_rows) & ~is_copy,
+            f"in a row with a value {Hold.CRITICAL.words}": chosen["row"].isin(urgent_rows)
+            & ~is_copy,
         }
-    bars = {"about a whole row or column": (chosen["row"] == 0) | (chosen["column"] == "")}
-    if bulk is Bulk.APPLY:
-        halves = pd.MultiIndex.from_frame(chosen[["row", "column"]])
-        paired = pd.MultiIndex.from_frame(chosen[["row", "partner"]]).isin(halves)
-        unsure = ~chosen["applicable"] | ((chosen["partner"] != "") & ~paired)
-        return bars | {critical: chosen["critical"] & unsure, "with no sure correction": unsure}
-    bars |= {critical: chosen["critical"], "where 0 may be real": chosen["cause"] == Cause.ZERO}
-    censored = has_mark(review.table, chosen, Mark.BELOW, Mark.ABOVE)
-    bars["beyond what the test can measure"] = pd.Series(censored, chosen.index)
-    worded = chosen["cause"] == Cause.UNREADABLE
-    bars["with a result in words"] = worded & chosen["value"].str.contains(OFF_THE_SCALE)
+    holds = bars(review.table, chosen, _CHANGES[bulk])
+    if bulk in (Bulk.APPLY, Bulk.SUGGEST):
+        # Half of a swap is no correction, and its other half may be decided already.
+        lacking = ~is_whole(chosen) | ((chosen["suggestion"] == "") & ~chosen["safe"])
+        holds = holds.mask((holds == "") & lacking, str(Hold.UNEXPLAINED))
+    barred = {Hold(hold).words: holds == hold for hold in filter(None, holds.unique())}
     if bulk is Bulk.REPAIR:
         names = filter(None, chosen["column"].unique())
         never = [name for name in names if why_not_estimable(review.table, name)]
-        bars["in a column that is never estimated"] = chosen["column"].isin(never)
-        bars["with a correction, which an estimate would erase"] = chosen["suggestion"] != ""
-    return bars
+        barred["in a column that is never estimated"] = chosen["column"].isin(never)
+        barred["with a correction, which an estimate would erase"] = chosen["suggestion"] != ""
+    return barred
 
 
 def _wanted(chosen: pd.DataFrame, bulk: Bulk) -> pd.DataFrame:
@@ -89,7 +96,7 @@ def _wanted(chosen: pd.DataFrame, bulk: Bulk) -> pd.DataFrame:
         rows = np.unique(chosen["row"])
         return pd.DataFrame({"row": rows, "column": "", "action": Action.EXCLUDE.value})
     cells = chosen[["row", "column", "partner"]]
-    if bulk is not Bulk.APPLY:
+    if bulk not in (Bulk.APPLY, Bulk.SUGGEST):
         return cells.assign(action=bulk.value)
-    actions = np.where(chosen["sure_value"] == "", Action.BLANK.value, Action.CORRECT.value)
-    return cells.assign(action=actions, new=chosen["sure_value"])
+    actions = np.where(chosen["suggestion"] == "", Action.BLANK.value, Action.CORRECT.value)
+    return cells.assign(action=actions, new=chosen["suggestion"])

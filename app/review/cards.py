@@ -7,6 +7,7 @@ import numpy as np
 
 from app.access import NotFoundError
 from app.engine.detect.findings import Cause, Level
+from app.engine.detect.policy import Hold, may_take
 from app.engine.tables.columns import Column
 from app.engine.wording import counted
 from app.review.drafting import in_a_sentence
@@ -43,8 +44,10 @@ class OpenCard:
 
     card: Card
     members: Integers
-    correctable: int  # In bulk, by their suggestions.
-    blankable: int  # In bulk, as errors with nothing to suggest.
+    correctable: int  # With one click, by their suggestions.
+    blankable: int  # With one click, as codes for missing.
+    suggested: int  # By their suggestions after a preview; the safe ones among them.
+    holds: dict[Hold, int]  # Why the others need a person.
     critical: int
 
     @property
@@ -81,10 +84,18 @@ def find_card(run: Run, number: int) -> Card:
 
 def open_part(review: Review, card: Card) -> OpenCard:
     run, members = review.run, card.members[review.open[card.members]]
-    applicable = members[run.field("applicable")[members]]
-    correctable = int((run.findings["sure_value"].take(applicable) != "").sum())
-    critical = int(run.field("critical")[members].sum())
-    return OpenCard(card, members, correctable, len(applicable) - correctable, critical)
+    findings = run.findings[["safe", "hold", "suggestion", "critical"]].take(members)
+    correctable = int((findings["safe"] & (findings["suggestion"] != "")).sum())
+    holds = findings.loc[~findings["safe"], "hold"].value_counts()
+    return OpenCard(
+        card,
+        members,
+        correctable,
+        int(findings["safe"].sum()) - correctable,
+        int((may_take(findings) & (findings["suggestion"] != "")).sum()),
+        {Hold(str(hold)): int(count) for hold, count in holds.items()},
+        int(findings["critical"].sum()),
+    )
 
 
 def unsettled_cards(review: Review, *, queued: bool) -> list[Card]:

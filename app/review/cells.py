@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from app.access import NotFoundError
 from app.engine.detect.entries import doubt_entry
 from app.engine.detect.findings import RIVAL_SEPARATOR
+from app.engine.detect.policy import Hold
 from app.engine.errors import InputError
 from app.engine.repair.eligibility import why_not_estimable
 from app.engine.tables.changes import parse_entry
@@ -58,6 +59,11 @@ class Cell:
         if self.excluded or self.query:
             return (Action.EXCLUDE if self.excluded else Action.QUERY).done
         return "stale" if self.stale else Action(self.line.action).done if self.line else ""
+
+    @property
+    def hold(self) -> Hold | None:
+        """Why its finding needs a person."""
+        return Hold(self.finding.hold) if self.finding is not None and self.finding.hold else None
 
     @property
     def corrections(self) -> list[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.engine.detect.clusters.outcomes import outcome_classes
+from app.engine.plausibility import limits
 from app.engine.tables.columns import Column, Mark
 from app.engine.tables.table import Table
 from app.review.lines import Flags, Integers
@@ -130,7 +131,7 @@ def _crossings(review: Review, column: Column, at: Integers) -> list[Crossing]:
     old, new = (stage.values(column.name, at) for stage in (review.before, review.after))
     blank = np.isnan(new)
     for threshold in column.measure.thresholds:
-        met, meets = (threshold.is_met(column.unit.to_base(each)) for each in (old, new))
+        met, meets = (limits.meets(threshold, column.unit, each) for each in (old, new))
         counts = [
             _patients(table, at[c]) for c in (meets & ~met, met & ~meets & ~blank, met & blank)
         ]

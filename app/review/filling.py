@@ -6,11 +6,12 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from app.engine.detect.findings import Cause
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent
 from app.engine.repair.blanks import ColumnBlanks, survey_blanks
 from app.engine.repair.choices import Imputer
-from app.engine.repair.corrections import remarks, sure_codes
+from app.engine.repair.eligibility import remarks
 from app.engine.repair.estimates import Estimates, estimate_cells
 from app.engine.repair.filling import BlankFiller
 from app.engine.repair.summary import describe_accuracy
@@ -83,8 +84,8 @@ def accuracy_in_words(table: Table, estimates: Estimates) -> dict[str, str]:
 
 @lru_cache(maxsize=8)
 def _sure_codes(run: Run) -> pd.DataFrame:
-    codes = sure_codes(run.findings[run.field("applicable")])
-    return codes.loc[codes["sure_value"] == "", ["row", "column"]]
+    safe = run.findings[run.field("safe")]
+    return safe.loc[safe["cause"] == Cause.MISSING_CODE, ["row", "column"]]
 
 
 def _meant_something(review: Review, cells: pd.DataFrame) -> Flags:

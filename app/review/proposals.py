@@ -1,4 +1,4 @@
-"""Bulk decisions. One that estimates, excludes or overwrites possible values is shown first."""
+"""Bulk decisions. One that changes or excludes what is not surely wrong is shown first."""
 
 from dataclasses import dataclass, field, replace
 from uuid import UUID, uuid4

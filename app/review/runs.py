@@ -14,8 +14,8 @@ from app.cohorts.files import cohort_path, load_reading
 from app.engine.detect.clusters.storage import load_structure, save_structure
 from app.engine.detect.clusters.structure import Structure
 from app.engine.detect.findings import QUEUE
+from app.engine.detect.policy import with_no_safe_change
 from app.engine.detect.result import CheckResult
-from app.engine.repair.corrections import safe_changes
 from app.engine.tables.table import Table
 from app.installation import written_whole
 from app.review.lines import Flags, Integers, cell_keys, find_sorted, places
@@ -33,10 +33,9 @@ class Run:
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """With `card`, `leads` (false for a swap's second cell), and whether a change to
-        `sure_value`, which may be blank, is `applicable` in bulk.
-        """
-        return feather.read_table(self.folder / _FINDINGS, memory_map=True).to_pandas()
+        """With `card`, and `leads`, which is false for a swap's second cell."""
+        findings = feather.read_table(self.folder / _FINDINGS, memory_map=True).to_pandas()
+        return findings if "hold" in findings else with_no_safe_change(findings)
 
     @cached_property
     def structure(self) -> Structure:
@@ -109,7 +108,4 @@ def _with_cards(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
     distinct, first, sizes = np.unique(kind[~follows], return_index=True, return_counts=True)
     order = np.lexsort((-sizes, kinds["kept"].to_numpy()[~follows][first]))
     cards = (np.argsort(order) + 1)[np.searchsorted(distinct, kind)]
-    sure = safe_changes(findings)["value"].reindex(findings.index)
-    return findings.assign(
-        card=cards, leads=~follows, applicable=sure.notna(), sure_value=sure.fillna("")
-    )
+    return findings.assign(card=cards, leads=~follows)

@@ -61,6 +61,12 @@ def test_twenty_decisions_settle_most_of_seventy_thousand_rows(tab, public_data)
         with tab.expect_navigation():
             offered.first.click()
     assert int(re.sub(r"\D", "", left.inner_text())) <= 0.15 * queued
+    follow(tab, "Findings", then="Findings")
+    for button, confirm in (("Take every suggestion", "Make these"), ("Blank", "Blank these")):
+        tab.get_by_label("Decide all").check()
+        press(tab, button)
+        assert_usable(tab)
+        press(tab, confirm, then="Findings")
 
     follow(tab, "Sign-off", then="Sign-off")
     tab.get_by_label("Sign off although").check()
@@ -68,5 +74,5 @@ def test_twenty_decisions_settle_most_of_seventy_thousand_rows(tab, public_data)
     exported = pd.read_csv(io.BytesIO(download(tab, "Download the corrected")), sep=";")
     typed = pd.read_csv(source, sep=";")
     assert typed["ap_hi"].corr(typed["ap_lo"]) < 0.03
-    assert exported["ap_hi"].corr(exported["ap_lo"]) > 0.7
+    assert exported["ap_hi"].corr(exported["ap_lo"]) > 0.45
     assert (exported["ap_lo"][typed["ap_lo"] == 1000] == 100).all()

@@ -91,7 +91,7 @@ def test_words_in_place_of_a_number_never_become_a_normal_value(visits, out):
     frame.to_csv(visits, sep=";", index=False)
     repair(visits, "--out", out, "--apply", "likely", "--imputer", "rfcm")
     *worded, broken = as_typed(out, sep=";")["systolic"][10:14]
-    assert worded == ["HI", "unrecordable", ""]
+    assert worded == ["HI", "unrecordable", "verstorben"]
     assert 90 < int(broken) < 170
 
 
@@ -157,5 +157,5 @@ def test_a_value_with_a_possible_correction_is_never_estimated(visits, out):
     findings = check(visits).findings.query("column == 'diastolic' and suggestion != ''")
     repair(visits, "--out", out, "--apply", "likely", "--imputer", "rfcm")
     written = as_typed(out, sep=";").iloc[findings["row"] - 1]
-    assert (written["diastolic"] == "").any()  # A guess was blanked, and stays so.
+    assert {"5700", "603"} <= set(written["diastolic"])  # A guess waits for a person.
     assert "1" not in set(written.get("diastolic_estimated", ()))

@@ -56,7 +56,7 @@ def test_a_reading_that_contradicts_the_details_is_stored_with_the_reason(clinic
     give_device(clinic, None, "kit", **DETAILS, diastolic=95.0)
     (reply,) = send(clinic, "kit", reading(systolic=90))
     assert (reply.status, reply.prediction.probability) == ("stored", None)
-    assert reply.prediction.reason == "Systolic pressure must be above diastolic pressure."
+    assert reply.prediction.reason == "Systolic pressure is not above diastolic pressure."
 
 
 def test_a_repeat_gets_the_first_answer_and_a_reused_id_is_refused(clinic):
@@ -109,6 +109,6 @@ def test_a_first_weight_in_pounds_is_known_by_the_entered_one_and_gives_no_figur
     give_device(clinic, None, "scale", **DETAILS | {"weight": "98"})
     (reply,) = send(clinic, "scale", reading(weight=216))
     assert [finding.reason for finding in reply.findings] == [
-        "216 kg is far from this patient's entered 98 kg. Probably measured in lb: 98 kg."
+        "216 kg is far from this patient's entered 98 kg. Probably written in pounds: 98 kg."
     ]
     assert reply.prediction is None

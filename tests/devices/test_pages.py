@@ -52,7 +52,7 @@ def test_those_who_need_a_look_come_first_until_they_are_seen(clinic, nurse):
     page = nurse.get("/devices")
     assert listed(page)[0] == "D glitch"
     assert "2.4 mmol/L is critically low" in page.follow("E <b>").text
-    assert "0 means that none was measured" in page.follow("D glitch").text
+    assert "0 is a code for missing" in page.follow("D glitch").text
 
 
 def test_a_latest_value_that_is_critical_says_so_even_once_it_is_seen(clinic, nurse):
@@ -139,14 +139,14 @@ def test_a_period_opens_as_a_cohort_of_what_was_sent(clinic, nurse):
     sent = [row["Sensor glucose (mmol/L)"] for row in rows[1:]]
     assert sent == ["5.99", "6.1", "LO", "6.2", "6.3", "610"]
     checked = page.submit("Check the cohort").text
-    assert "1 value may be critical" in checked
+    assert "2 values may be critical" in checked  # LO, and 610 if it is in mg/dL.
     assert "unreadable" not in checked
 
 
 def test_one_click_starts_a_synthetic_ward_that_keeps_sending(clinic, nurse, monkeypatch):
     page = nurse.get("/devices").submit("Try the simulator")
     assert listed(page) == [f"Synthetic {letter}" for letter in "ABCDE"]
-    for words in ("critically low", "measured in lb", "is silent", "At or above threshold"):
+    for words in ("critically low", "written in pounds", "is silent", "At or above threshold"):
         assert words in page.text
     before = row_counts(clinic)[2]
     monkeypatch.setattr(simulator, "now", lambda: now() + timedelta(minutes=5))

@@ -19,7 +19,7 @@ def test_a_patients_predictions_are_shared_and_deleted_with_them(clinic, nurse):
     viewer, deleted = clinic.person("viewer", Role.VIEWER), []
     patients.on_delete(clinic.app, lambda patient: deleted.append(patient.label))
     form = nurse.get("/patients").follow("Add a patient")
-    assert "cannot be true" in form.submit("Save", label="Ann", age="580").text
+    assert "outside the expected limits" in form.submit("Save", label="Ann", age="580").text
     patient = form.submit("Save", label="<b>007</b>", **ADULT)
     assert patient.heading == "<b>007</b>"
     patient = patient.follow("Edit the details").submit("Save", weight="216", weight_unit="lb")

@@ -37,10 +37,12 @@ def test_the_form_refuses_the_impossible_and_asks_about_the_doubtful(nurse):
     assert faulty == {"age": "-25", "bmi": "heavy", "glucose": ""}
     assert refused.soup.select_one("#diastolic")["value"] == "78"
 
-    assert "6.1 looks like mmol/L" in form.submit("Predict", **WOMAN | {"glucose": "6.1"}).text
+    assert (
+        "written in mmol/L: 110 mg/dL" in form.submit("Predict", **WOMAN | {"glucose": "6.1"}).text
+    )
 
     doubted = form.submit("Predict", **WOMAN | {"glucose": "25"})
-    assert "25 mg/dL is unusual" in doubted.text
+    assert "25 mg/dL is extreme, but possible" in doubted.text
     assert "No predictions yet" in nurse.get("/predict").text
     assert "26 mg/dL is unusual" in doubted.submit("Predict", glucose="26").text
     assert "450 mg/dL" in doubted.submit("Predict", glucose_unit="mmol/L").text

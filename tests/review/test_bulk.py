@@ -75,12 +75,12 @@ def test_a_mere_guess_is_never_written_in_bulk(start_review, ward):
     guessed = [
         int(row.th.a.text.split()[1])
         for row in page.soup.select("tbody tr")
-        if "or perhaps" in row.text or "not in bulk" in row.text
+        if "after a preview" in row.text or "not in bulk" in row.text
     ]
     page.submit("Take the sure", all_matching="on")
     table = reviewer.table()
     assert guessed
-    assert all(table[row - 1]["diastolic"] in ("", ward[row - 1]["diastolic"]) for row in guessed)
+    assert all(table[row - 1]["diastolic"] == ward[row - 1]["diastolic"] for row in guessed)
 
 
 def test_a_reading_off_the_scale_is_not_estimated_even_once_it_is_blanked(start_review, ward):
@@ -98,11 +98,43 @@ def test_a_censored_value_is_not_blanked_in_bulk(start_review, ward):
     ward[69]["weight_kg"] = ">250"
     reviewer = start_review(ward)
     page = reviewer.open("findings?level=unusual&column=4").submit("Blank", all_matching="on")
-    assert "1 beyond what the test can measure" in page.text
+    assert "1 with text that may have a meaning" in page.text
 
 
 def test_a_result_in_words_is_not_blanked_in_bulk(start_review, ward):
     ward[69]["weight_kg"] = "unable to stand"
     reviewer = start_review(ward)
     page = reviewer.open("findings?level=unusual&column=4").submit("Blank", all_matching="on")
-    assert "1 with a result in words" in page.text
+    assert "1 with text that may have a meaning" in page.text
+
+
+def test_a_guessed_correction_is_taken_in_bulk_only_after_a_preview(start_review, ward):
+    for row in ward:
+        row["serum_x"] = str(round(50 + float(row["systolic"]) / 17, 1))
+    true = ward[100]["serum_x"]
+    ward[100]["serum_x"] = true.replace(".", "")
+    reviewer = start_review(ward)
+    card = reviewer.card("1 serum_x value looks ten times too large")
+    assert "1 in a column whose measure or unit is not certain" in card.text
+    assert not card.soup.select("button[value=apply]")
+    preview = card.submit("Take the suggestion")
+    assert reviewer.table()[100]["serum_x"] != true
+    preview.submit("Make these corrections")
+    assert reviewer.table()[100]["serum_x"] == true
+
+
+def test_blanking_in_bulk_is_shown_first_and_spares_what_is_marked_not_in_bulk(start_review, ward):
+    for row in ward:
+        row["serum_x"] = str(round(50 + float(row["systolic"]) / 17, 1))
+    ward[100]["serum_x"], ward[101]["potassium"], ward[102]["diastolic"] = "0", "14.2", "8044"
+    reviewer = start_review(ward)
+    listed = reviewer.open("findings").soup.select("tbody tr")
+    marked = [int(row.th.a.text.split()[1]) for row in listed if "not in bulk" in row.text]
+    preview = reviewer.open("findings").submit("Blank", all_matching="on")
+    assert "1 where 0 may be real" in preview.text
+    assert reviewer.table() == ward
+    preview.submit("Blank these values")
+    table = reviewer.table()
+    assert marked
+    assert all(table[row - 1] == ward[row - 1] for row in marked)
+    assert (table[100]["serum_x"], table[102]["diastolic"]) == ("0", "")

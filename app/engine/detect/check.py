@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.engine.detect.cells import rules
+from app.engine.arrays import Indexes
 from app.engine.detect.cells.model import CellModel
 from app.engine.detect.cells.rule_findings import apply_rules, find_contradictions, find_far_codes
 from app.engine.detect.clusters.structure import find_structure
-from app.engine.detect.findings import QUEUE, Cause, Level, join_findings
+from app.engine.detect.findings import QUEUE, Level, join_findings
 from app.engine.detect.options import CheckOptions, Method
+from app.engine.detect.policy import apply_policy
 from app.engine.detect.records.faults import find_record_faults
+from app.engine.detect.recurrence import fold_recurring
 from app.engine.detect.result import CheckResult
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
@@ -77,36 +79,30 @@ def _weigh_cells(
 
 def _merge(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
     """One finding a cell: the gravest, and of equals the first, which is the most informative."""
-    gravity = (findings["level"] == Level.ERROR).to_numpy(int) + findings["level"].isin(QUEUE)
     names, distinct = pd.factorize(findings["column"])
     rows = findings["row"].to_numpy()
-    order = np.argsort(-gravity.to_numpy(), kind="stable")
+    order = np.argsort(-_gravity(findings), kind="stable")
     cells = (rows * len(distinct) + names)[order]
     kept = order[np.unique(cells, return_index=True)[1]]
-    scores = findings["score"].to_numpy()
-    kept = kept[np.lexsort((-scores[kept], -gravity.to_numpy()[kept]))]
-    return _with_values(table, findings.take(kept).reset_index(drop=True))
+    findings = _with_values(table, findings.take(kept).reset_index(drop=True))
+    findings = fold_recurring(table, findings)
+    order = np.lexsort((-findings["score"].to_numpy(), -_gravity(findings)))
+    return apply_policy(table, findings.take(order).reset_index(drop=True))
+
+
+def _gravity(findings: pd.DataFrame) -> Indexes:
+    levels = findings["level"]
+    return (levels == Level.ERROR).to_numpy(int) + levels.isin(QUEUE).to_numpy(int)
 
 
 def _with_values(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
-    """Add each cell as typed, and whether it would be urgent if it were real."""
-    positions, adult = findings["row"].to_numpy() - 1, rules.is_adult(table)
-    critical, safe = findings["critical"].to_numpy(copy=True), findings["safe"].to_numpy()
-    # Only the model knows when a reversed pair or another unit rules a value out.
-    judged = findings["cause"].isin((Cause.SWAPPED, Cause.UNIT)).to_numpy()
+    """Add each cell as typed."""
+    positions = findings["row"].to_numpy() - 1
     typed = [findings["value"][(positions < 0) | (findings["column"] == "")]]
     for name, lines in findings.groupby("column", sort=False).indices.items():
-        lines = lines[positions[lines] >= 0]
-        if not name or not len(lines):
-            continue
-        at, column = positions[lines], table.column(str(name))
-        typed.append(table.typed[name].take(at).to_pandas().set_axis(lines))
-        if column in table.measurements:
-            values = rules.written(table, column)[at]
-            urgent = rules.is_critical(column, values, adult[at])
-            urgent |= rules.is_near_death(column, values) & ~safe[lines]
-            critical[lines] |= urgent & ~judged[lines]
-    return findings.assign(value=pd.concat(typed).sort_index().astype("str"), critical=critical)
+        if name and len(lines := lines[positions[lines] >= 0]):
+            typed.append(table.typed[name].take(positions[lines]).to_pandas().set_axis(lines))
+    return findings.assign(value=pd.concat(typed).sort_index().astype("str"))
 
 
 def _not_checked(table: Table, skipped: list[Column]) -> list[str]:

@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from app.engine.detect.cells import reasons, rules
 from app.engine.detect.cells.model import CellModel
-from app.engine.detect.cells.relations import describe_breach, find_breaches
 from app.engine.detect.cells.rule_findings import apply_rules
 from app.engine.detect.findings import QUEUE, join_findings
+from app.engine.detect.policy import apply_policy
 from app.engine.errors import InputError
 from app.engine.measures.measure import RelationKind
+from app.engine.plausibility import messages
+from app.engine.plausibility.verdicts import judge_value
 from app.engine.tables.changes import apply_changes
 from app.engine.tables.columns import Column, Role
+from app.engine.tables.measured import ages, find_breaches, measured
 from app.engine.tables.table import Table
 
 _SAMPLE_ROWS, _OWN_ROWS = 600, 50
@@ -38,16 +40,16 @@ def doubt_entry(table: Table, row: int, column: str, value: str) -> str | None:
     change = {"row": [at + 1], "column": column, "value": value, "estimated": False}
     after = apply_changes(before, pd.DataFrame(change))
     patient = after.take([at])
-    number, adult = rules.measured(patient, target), rules.is_adult(patient)
-    if rules.is_impossible(target, number, adult)[0]:
-        limits = rules.limits_for(target, adult[0])
-        raise InputError(reasons.sentence(reasons.outside_limits(target, number[0], limits)))
+    number, age = measured(patient, target), ages(patient)
+    if target.measure and target.unit and target.assess(number, age).impossible[0]:
+        raise InputError(judge_value(target.measure, target.unit, number[0], age[0]).reason)
     if contradiction := _contradiction(before.take([at]), patient, target):
         return contradiction
     after = _narrowed(after, target)
     visits = after.take(np.arange(len(own)))
     found = join_findings([CellModel(rounds=1).fit(after).predict(visits), apply_rules(visits)])
     found = found[(found["row"] == at + 1) & (found["column"] == column)]
+    found = apply_policy(visits, found.assign(partner=""))
     margin = (found["expected_high"] - found["expected_low"]) / 4
     is_near = number[0] >= found["expected_low"] - margin
     is_near &= number[0] <= found["expected_high"] + margin
@@ -71,24 +73,24 @@ def _sample_positions(table: Table, position: int) -> tuple[np.ndarray, np.ndarr
 
 def _contradiction(before: Table, after: Table, target: Column) -> str | None:
     """Refuse a value that breaks a rule, unless the other value may be the one at fault."""
-    columns, adult = after.measurements, rules.is_adult(after)
-    old, new = (np.array([rules.measured(each, c) for c in columns]) for each in (before, after))
+    columns, age = after.measurements, ages(after)
+    old, new = (np.array([measured(each, c) for c in columns]) for each in (before, after))
     for values in (old, new):
         for column, line in zip(columns, values, strict=True):
-            line[rules.is_impossible(column, line, adult)] = np.nan
+            line[column.assess(line, age).impossible] = np.nan
     at = columns.index(target)
     was, now = (find_breaches(after.relations, columns, values) for values in (old, new))
     doubt = None
     for earlier, breach in zip(was, now, strict=True):
         if at not in breach.columns or not breach.broken[0]:
             continue
-        clause = describe_breach(breach, columns)
+        clause = breach.describe(columns)
         # A reversed pair is put right one half at a time, and a BMI may rest on the wrong weight.
         is_nearer = (new[at, 0] > old[at, 0]) == (at == breach.columns[0])
         is_half_done = earlier.broken[0] and is_nearer
         if breach.relation.kind is not RelationKind.PRODUCT and not is_half_done:
-            raise InputError(reasons.sentence(clause, "that cannot be true"))
-        doubt = reasons.sentence(clause, "one of them still needs correcting")
+            raise InputError(messages.sentence(clause, "that cannot be true"))
+        doubt = messages.sentence(clause, "one of them still needs correcting")
     return doubt
 
 
@@ -101,6 +103,6 @@ def _narrowed(table: Table, target: Column) -> Table:
     columns = tuple(
         column
         for column in table.columns
-        if column.role is not Role.MEASUREMENT or column.name in kept or rules.is_age(column)
+        if column.role is not Role.MEASUREMENT or column.name in kept or column.is_age
     )
     return replace(table, columns=columns)

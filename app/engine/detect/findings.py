@@ -58,14 +58,21 @@ _FIELDS: dict[str, tuple[str, Any]] = {
     "partner": ("str", ""),  # The other column of a swap, which has a finding of its own.
     "expected_low": ("float64", np.nan),  # The range expected for this patient.
     "expected_high": ("float64", np.nan),
+    # The detector's evidence, which only `policy` weighs.
+    "certain": ("bool", False),  # Nothing rivals the suggestion, or the reading as a code.
+    "habit": ("bool", False),  # The column shows this slip again and again.
+    "contradicts": ("bool", False),  # It breaks a formula, or is half of a reversed pair.
+    "borne_out": ("bool", False),  # Its row or the patient's other visits speak for it as typed.
+    # What `policy` decides.
     "critical": ("bool", False),  # The typed value, or one that it may hide, would be urgent.
-    # The suggestion, or for a missing code the blank, may be applied in bulk and unattended: it has
-    # no close rival, and does not make a possible critical value normal. An impossible value whose
-    # suggestion is not safe has the cause `limits`, and may be blanked in bulk instead.
-    "safe": ("bool", False),
+    "hold": ("str", ""),  # A `policy.Hold`: why a change needs a person. Empty where it is safe.
+    "safe": ("bool", False),  # The suggestion, or for a code the blank, needs no person.
 }
 PUBLIC_FIELDS = tuple(_FIELDS)[:8]
 RIVAL_SEPARATOR = "|"
+CODE_PATTERN = "like a code for missing"
+LIMITS_PATTERN = "impossible"
+CONTRADICTION_PATTERN = "at odds with the same patient's other values"
 
 
 def make_findings(count: int, **fields: Any) -> pd.DataFrame:

@@ -5,20 +5,46 @@ import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from app.engine.errors import InputError
-from app.engine.measures.measure import Measure, Range, Relation, RelationKind, Threshold, Unit
+from app.engine.measures.headers import Qualifiers
+from app.engine.measures.measure import (
+    ADULT_YEARS,
+    AgeBand,
+    Critical,
+    Measure,
+    Range,
+    Relation,
+    RelationKind,
+    Threshold,
+    Unit,
+    Zero,
+)
 
 _BUILT_IN = Path(__file__).with_name("data")
 _RANGES = ("limits", "adult_limits", "usual", "typical", "child_typical", "critical")
-_PARTS = {"units": Unit, "thresholds": Threshold} | dict.fromkeys(_RANGES, Range)
+_PARTS = dict.fromkeys(_RANGES, Range) | {
+    "critical": Critical,
+    "units": Unit,
+    "thresholds": Threshold,
+    "children": AgeBand,
+}
 _ADDED_TO = ("headers", "loose_headers", "loinc")
+_PRODUCT_FIELDS = ("powers", "constant", "tolerance")
 
 Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class _NarrowQualifiers:
+    words: list[str]
+    measures: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)  # Every measure that has one of these.
 
 
 @dataclass(frozen=True)
@@ -26,12 +52,14 @@ class _File:
     measures: dict[str, dict[str, Any]] = field(default_factory=dict)
     relations: list[dict[str, Any]] = field(default_factory=list)
     qualifiers: list[str] = field(default_factory=list)
+    narrow_qualifiers: list[_NarrowQualifiers] = field(default_factory=list)
     unit_spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    unit_systems: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def read_definitions(
     overrides: str, file_name: str
-) -> tuple[dict[str, Measure], tuple[Relation, ...], tuple[str, ...]]:
+) -> tuple[dict[str, Measure], tuple[Relation, ...], Qualifiers]:
     """The measures, relations and qualifiers of the built-in files and then of `overrides`."""
     texts = [path.read_text(encoding="utf-8") for path in sorted(_BUILT_IN.glob("*.toml"))]
     try:
@@ -42,12 +70,28 @@ def read_definitions(
         raise InputError(f"{file_name} is not valid TOML: {error}.") from error
     except InputError as error:
         raise InputError(f"In {file_name}, {error}") from error
-    return measures, relations, tuple(word for file in files for word in file.qualifiers)
+    return measures, relations, _qualifiers(files, measures)
+
+
+def _qualifiers(files: list[_File], measures: Mapping[str, Measure]) -> Qualifiers:
+    """Nothing is known of a clinic's new measure, so its header may add any of the words."""
+    general = [word for file in files for word in file.qualifiers]
+    narrow = [each for file in files for each in file.narrow_qualifiers]
+    built_in = {key for file in files[:-1] for key in file.measures}
+    qualifiers = {}
+    for key, measure in measures.items():
+        symbols = {unit.symbol for unit in measure.units}
+        own = (
+            n for n in narrow if key in n.measures or symbols & {*n.units} or key not in built_in
+        )
+        qualifiers[key] = frozenset([*general, *(word for each in own for word in each.words)])
+    return qualifiers
 
 
 def _measures(files: list[_File]) -> dict[str, Measure]:
     entries: dict[str, dict[str, Any]] = {}
     spellings: dict[str, tuple[str, ...]] = {}
+    systems: dict[str, str] = {}
     for file in files:
         for key, entry in file.measures.items():
             if key not in entries and not (entry.get("name") and entry.get("units")):
@@ -56,7 +100,8 @@ def _measures(files: list[_File]) -> dict[str, Measure]:
             entries[key] = _overlay(entries.get(key, {}), entry)
         for symbol, more in file.unit_spellings.items():
             spellings[symbol] = spellings.get(symbol, ()) + more
-    return {key: _measure(key, entry, spellings) for key, entry in entries.items()}
+        systems |= {symbol: name for name, each in file.unit_systems.items() for symbol in each}
+    return {key: _measure(key, entry, spellings, systems) for key, entry in entries.items()}
 
 
 def _overlay(known: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -71,36 +116,63 @@ def _overlay(known: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _measure(key: str, entry: dict[str, Any], spellings: Mapping[str, tuple[str, ...]]) -> Measure:
+def _measure(
+    key: str,
+    entry: dict[str, Any],
+    spellings: Mapping[str, tuple[str, ...]],
+    systems: Mapping[str, str],
+) -> Measure:
     where = f"the measure {key!r}"
+    if "key" in entry:
+        raise InputError(f"`key` has no effect in {where}: its key is the table's name.")
     measure = _convert(entry | {"key": key}, Measure, where)
     # A unit that is given again takes the place of the earlier one.
     units = tuple(
-        replace(unit, spellings=unit.spellings + spellings.get(symbol, ()))
+        replace(
+            unit,
+            spellings=unit.spellings + spellings.get(symbol, ()),
+            system=unit.system or systems.get(symbol, ""),
+        )
         for symbol, unit in {unit.symbol: unit for unit in measure.units}.items()
     )
     if (units[0].factor, units[0].offset) != (1, 0):
         raise InputError(f"the first unit of {where} is its base, and takes no factor or offset.")
     if not all(0 < unit.factor < math.inf and math.isfinite(unit.offset) for unit in units):
         raise InputError(f"each unit of {where} needs a factor above 0.")
-    for name in _RANGES:
-        span = getattr(measure, name)
+    for name, owner in product(_RANGES, (measure, *measure.children)):
+        span = getattr(owner, name, None)
         if span and span.low is not None and span.high is not None and not span.low <= span.high:
             raise InputError(f"`{name}` of {where} has its low end above its high end.")
-    return replace(measure, units=units)
+    ages = [0, *(band.under for band in measure.children)]
+    if ages[-1] > ADULT_YEARS or any(young >= old for young, old in pairwise(ages)):
+        raise InputError(f"`children` of {where} must rise in age, up to {ADULT_YEARS} at most.")
+    is_false_zero = "zero" not in entry and measure.limits.excludes(0.0)
+    return replace(measure, units=units, zero=Zero.MISSING if is_false_zero else measure.zero)
 
 
 def _relation(entry: dict[str, Any], measures: Collection[str]) -> Relation:
     relation = _convert(entry, Relation, "a relation")
-    for key in (relation.subject, *relation.others):
+    for key in relation.names:
         if key not in measures:
             raise InputError(f"a relation names the unknown measure {key!r}{_hint(key, measures)}")
     if not relation.others:
         raise InputError(f"the relation of {relation.subject!r} needs a measure in `others`.")
-    if relation.kind is RelationKind.PRODUCT and len(relation.powers) != len(relation.others):
-        raise InputError(
-            f"the product for {relation.subject!r} needs a power for each of `others`."
-        )
+    if len(set(relation.names)) < len(relation.names):
+        raise InputError(f"the relation of {relation.subject!r} names a measure twice.")
+    if relation.kind is not RelationKind.PRODUCT:
+        if idle := [name for name in _PRODUCT_FIELDS if name in entry]:
+            raise InputError(
+                f"`{idle[0]}` has no effect on the `{relation.kind}` relation of "
+                f"{relation.subject!r}: only a `product` takes it."
+            )
+        return relation
+    where = f"the product for {relation.subject!r}"
+    if len(relation.powers) != len(relation.others):
+        raise InputError(f"{where} needs a power for each of `others`.")
+    if not all(0 < abs(power) < math.inf for power in relation.powers):
+        raise InputError(f"{where} needs powers other than 0.")
+    if not (0 < relation.constant < math.inf and 0 <= relation.tolerance < 1):
+        raise InputError(f"{where} needs a constant above 0, and a tolerance from 0 to under 1.")
     return relation
 
 

@@ -1,6 +1,6 @@
 """What the dictionary knows about one clinical measure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from app.engine.measures.words import fold
 
 Numbers = TypeVar("Numbers", float, NDArray[np.float64])
+ADULT_YEARS = 18
 
 
 class Zero(StrEnum):
@@ -35,6 +36,26 @@ class Range:
 
 
 @dataclass(frozen=True)
+class Critical(Range):
+    """The range outside which a real value needs urgent attention."""
+
+    inclusive: bool = False  # The ends are critical too, as in "a pulse of 40 or less".
+
+
+Span = TypeVar("Span", bound=Range)
+
+
+@dataclass(frozen=True)
+class AgeBand:
+    """A child's ranges, up to the age `under` in years. One that is None is the measure's own."""
+
+    under: float
+    limits: Range | None = None
+    usual: Range | None = None
+    critical: Critical | None = None
+
+
+@dataclass(frozen=True)
 class Unit:
     """A unit of a measure: `factor * value + offset` is the value in the measure's base unit."""
 
@@ -44,6 +65,7 @@ class Unit:
     spellings: tuple[str, ...] = ()
     stated_only: bool = False  # Too easily confused to be inferred from values alone.
     rare: bool = False  # Never inferred under a loose header: `sys` near 12 is no pressure.
+    system: str = ""  # Such as `imperial` or `molar`. A file tends to keep to one of each kind.
 
     def to_base(self, values: Numbers) -> Numbers:
         return values * self.factor + self.offset
@@ -51,10 +73,10 @@ class Unit:
     def from_base(self, values: Numbers) -> Numbers:
         return (values - self.offset) / self.factor
 
-    def express(self, base: Range) -> Range:
+    def express(self, base: Span) -> Span:
         """A range of the base unit, in this one."""
         low, high = (None if end is None else self.from_base(end) for end in (base.low, base.high))
-        return Range(low, high)
+        return replace(base, low=low, high=high)
 
 
 @dataclass(frozen=True)
@@ -64,9 +86,6 @@ class Threshold:
     name: str
     value: float
     above: bool = True  # Met at `value` or more; otherwise met below `value`.
-
-    def is_met(self, base_values: float | NDArray[np.float64]) -> Any:
-        return base_values >= self.value if self.above else base_values < self.value
 
 
 @dataclass(frozen=True)
@@ -86,7 +105,8 @@ class Measure:
     usual: Range = Range()  # Beyond these a value is extreme but possible.
     typical: Range = Range()  # Where the middle of a real cohort lies; it settles the unit.
     child_typical: Range | None = None  # The same for children, where it differs.
-    critical: Range = Range()  # Beyond these a real value needs urgent attention.
+    critical: Critical = Critical()
+    children: tuple[AgeBand, ...] = ()  # From the youngest up.
     thresholds: tuple[Threshold, ...] = ()
     zero: Zero = Zero.REAL
     whole: bool = False  # A count or a score: fractions cannot be true.
@@ -121,3 +141,7 @@ class Relation:
     powers: tuple[float, ...] = ()
     constant: float = 1.0
     tolerance: float = 0.0  # A share of the subject's value.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.subject, *self.others)

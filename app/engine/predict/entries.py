@@ -9,10 +9,12 @@ import numpy as np
 
 from app.engine.arrays import Floats
 from app.engine.errors import InputError
-from app.engine.measures.measure import Measure, Zero
-from app.engine.predict.doubts import doubt_value
+from app.engine.measures.dictionary import load_dictionary
+from app.engine.measures.measure import Measure
+from app.engine.plausibility.limits import UNKNOWN_AGE
+from app.engine.plausibility.verdicts import Plausibility, judge_value
 from app.engine.predict.guards import Guards
-from app.engine.predict.specification import BODY_SIZES, Field, Specification
+from app.engine.predict.specification import AGE, BODY_SIZES, Field, Specification
 from app.engine.tables.numbers import parse_number
 from app.engine.wording import listed, plain_number
 
@@ -53,7 +55,8 @@ def read_entries(guards: Guards, entries: Mapping[str, Entry], *, partial: bool 
     specification = guards.specification
     reading = Reading(np.full(len(specification.fields), np.nan), {}, [])
     errors = {}
-    for key, entry in entries.items():
+    # The age comes first, because the other limits depend on it.
+    for key, entry in sorted(entries.items(), key=lambda each: each[0] != AGE):
         try:
             _read(guards, specification.field(key), entry, reading)
         except InputError as error:
@@ -86,12 +89,21 @@ def updated_entries(
 
 def aged_entries(entries: Mapping[str, Entry], elapsed: timedelta) -> dict[str, Entry]:
     """The entries as they stand after this time. Tenths of a year survive being saved again."""
-    tenths, age = elapsed // _TENTH_OF_A_YEAR, entries.get("age")
+    tenths, age = elapsed // _TENTH_OF_A_YEAR, entries.get(AGE)
     if tenths < 1 or age is None or age.unit not in ("", "years"):
         return dict(entries)
     years = parse_number(str(age.value))
     older = plain_number(years + tenths / 10, 1)
-    return {**entries, "age": Entry(older, age.unit)}
+    return {**entries, AGE: Entry(older, age.unit)}
+
+
+def entered_age(entries: Mapping[str, Entry]) -> float:
+    """In years, from entries that were read when they were saved."""
+    age = entries.get(AGE)
+    if age is None or age.is_blank:
+        return UNKNOWN_AGE
+    unit = load_dictionary()[AGE].find_unit(age.unit or "years")
+    return unit.to_base(parse_number(str(age.value))) if unit else UNKNOWN_AGE
 
 
 def _read(guards: Guards, field: Field, entry: Entry, reading: Reading) -> None:
@@ -100,12 +112,15 @@ def _read(guards: Guards, field: Field, entry: Entry, reading: Reading) -> None:
     position = guards.specification.positions[field.key]
     measure = guards.measures[position]
     if measure:
-        reading.values[position] = _read_number(field, measure, entry, reading)
+        age = float(guards.ages(reading.values[None])[0])
+        reading.values[position] = _read_number(field, measure, entry, age, reading)
     else:
         reading.values[position] = field.position(field.choose(str(entry.value)).key)
 
 
-def _read_number(field: Field, measure: Measure, entry: Entry, reading: Reading) -> float:
+def _read_number(
+    field: Field, measure: Measure, entry: Entry, age: float, reading: Reading
+) -> float:
     unit = measure.find_unit(entry.unit) if entry.unit else measure.units[0]
     if unit is None:
         symbols = listed([each.symbol or "no unit" for each in measure.units], "or")
@@ -116,10 +131,13 @@ def _read_number(field: Field, measure: Measure, entry: Entry, reading: Reading)
         raise InputError(f"{field.label}: {error}") from error
     if not math.isfinite(number):
         raise InputError(f"{field.label} must be a number.")
-    if number == 0 and measure.zero is Zero.MISSING:
+    verdict = judge_value(measure, unit, number, age)
+    if number == 0 and verdict.plausibility is Plausibility.CODE:
         reading.notes.append(f"{field.label} was 0, which is taken to mean not measured.")
-    elif doubt := doubt_value(measure, unit, number):
-        if doubt.impossible:
-            raise InputError(f"{field.label}: {doubt.reason}")
-        reading.doubts[field.key] = f"{field.label}: {doubt.reason}"
+    elif verdict.plausibility in (Plausibility.CODE, Plausibility.IMPOSSIBLE):
+        raise InputError(f"{field.label}: {verdict.reason}")
+    elif verdict.plausibility is Plausibility.ASKED:
+        reading.doubts[field.key] = f"{field.label}: {verdict.reason} The model does not use it."
+    elif verdict.plausibility is Plausibility.UNUSUAL:
+        reading.doubts[field.key] = f"{field.label}: {verdict.reason}"
     return unit.to_base(number)

@@ -12,10 +12,12 @@ import numpy as np
 
 from app.engine.arrays import Floats, Mask
 from app.engine.measures.dictionary import Dictionary
-from app.engine.measures.measure import Measure, Range, RelationKind, Zero
-from app.engine.predict.doubts import with_unit
+from app.engine.measures.measure import ADULT_YEARS, Measure, RelationKind, Zero
+from app.engine.plausibility import messages
+from app.engine.plausibility.limits import HIGH, LOW, Assessment, assess, plainly_usual
+from app.engine.plausibility.relations import comparisons, is_broken, product
 from app.engine.predict.model import Model
-from app.engine.predict.specification import Field, Rule, Specification, load_specification
+from app.engine.predict.specification import AGE, Field, Rule, Specification, load_specification
 from app.engine.wording import counted, listed, plain_number
 
 ASSESS_URGENTLY = "If it is right, assess urgently."
@@ -33,7 +35,7 @@ class Flag:
 
 def amount(value: float, field: Field, measure: Measure) -> str:
     """A base value with its unit, at the field's precision."""
-    return with_unit(value, measure.units[0], field.decimals)
+    return messages.amount(value, measure.units[0], field.decimals)
 
 
 class Guards:
@@ -41,26 +43,29 @@ class Guards:
         self.specification = specification
         fields = specification.fields
         self.measures = [dictionary[f.measure] if f.measure else None for f in fields]
-        self._limits = _bounds([m.limits if m else Range() for m in self.measures])
-        self._critical = _bounds([m.critical if m else Range() for m in self.measures])
-        self._false_zero = np.array([bool(m and m.zero is Zero.MISSING) for m in self.measures])
+        self._numbers = [(at, measure) for at, measure in enumerate(self.measures) if measure]
+        usual = (plainly_usual(m, ADULT_YEARS) if m else (-np.inf, np.inf) for m in self.measures)
+        self._plainly_usual = np.array(list(usual)).T
+        # A model has learnt nothing of a 0 that may be real, so that is a blank to it too.
+        self._false_zero = np.array([bool(m and m.zero is not Zero.REAL) for m in self.measures])
         self._whole = np.array([bool(m and m.whole) for m in self.measures])
         self._steps = np.array([10.0**field.decimals for field in fields])
         self._top_codes = np.array([field.top_code or np.inf for field in specification.inputs])
         self._required = np.array([field.required for field in fields])
-        at = {field.measure: position for position, field in enumerate(fields)}
-        self._orders = [
-            (at[relation.subject], at[other])
-            for relation in dictionary.relations
-            for other in relation.others
-            if relation.kind is RelationKind.ABOVE and {relation.subject, other} <= at.keys()
+        at = {measure.key: position for position, measure in self._numbers}
+        rules = [
+            (each, [at[key] for key in each.names])
+            for each in comparisons(dictionary.relations, at)
         ]
-        self._products = [
-            (at[relation.subject], [at[other] for other in relation.others], relation)
-            for relation in dictionary.relations
-            if relation.kind is RelationKind.PRODUCT
-            and {relation.subject, *relation.others} <= at.keys()
-        ]
+        self._orders = [rule for rule in rules if rule[0].kind is not RelationKind.PRODUCT]
+        self._products = [rule for rule in rules if rule[0].kind is RelationKind.PRODUCT]
+
+    def ages(self, values: Floats) -> Floats:
+        """In years; NaN where the age is blank or impossible."""
+        position = self.specification.positions.get(AGE)
+        if position is None or (measure := self.measures[position]) is None:
+            return np.full(len(values), np.nan)
+        return np.where(measure.limits.excludes(values[:, position]), np.nan, values[:, position])
 
     def prepare(self, values: Floats) -> Floats:
         """Blank false zeros, work out BMI, and round to each field's precision.
@@ -70,9 +75,10 @@ class Guards:
         """
         values = np.where(self._false_zero & (values == 0), np.nan, values)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are refused next.
-            for subject, expected, _ in self._expected_products(self._round(values)):
-                blank = np.isnan(values[:, subject])
-                values[blank, subject] = expected[blank]
+            for formula, (subject, *others) in self._products:
+                if (blank := np.isnan(values[:, subject])).any():
+                    terms = self._possible(self._round(values[blank]))[:, others]
+                    values[blank, subject] = product(formula, terms.T)
             return self._round(values)
 
     def inputs(self, values: Floats) -> Floats:
@@ -81,21 +87,21 @@ class Guards:
 
     def impossible(self, values: Floats) -> Iterator[Flag]:
         fields = self.specification.fields
-        for position, rows in _columns_beyond(values, self._limits):
-            field, limits = fields[position], self._span(position, self._limits[:, position])
-            yield Flag(rows, f"{field.label} is outside the expected limits, {limits}.", field.key)
-        for position in np.flatnonzero(self._whole).tolist():
-            field = fields[position]
-            fractions = values[:, position] != np.floor(values[:, position])
-            rows = fractions & ~np.isnan(values[:, position])
-            yield Flag(rows, f"{field.label} must be a whole number.", field.key)
-        for higher, lower in self._orders:
-            text = f"{fields[higher].label} must be above {in_sentence(fields[lower])}."
-            yield Flag(values[:, higher] <= values[:, lower], text, fields[higher].key)
-        for subject, expected, tolerance in self._expected_products(values):
-            entered, field = values[:, subject], fields[subject]
-            text = f"{field.label} does not agree with the entries that it is worked out from."
-            yield Flag(np.abs(entered - expected) > tolerance * entered, text, field.key)
+        possible = self._possible(values)
+        wrong = np.isnan(possible) & ~np.isnan(values)
+        for position in np.flatnonzero(wrong.any(axis=0)).tolist():
+            field, rows = fields[position], wrong[:, position]
+            is_fraction = rows & self._whole[position] & (values[:, position] % 1 > 0)
+            yield Flag(is_fraction, f"{field.label} must be a whole number.", field.key)
+            yield Flag(
+                rows & ~is_fraction,
+                f"{field.label} is outside the expected limits, {self._limits(position)}.",
+                field.key,
+            )
+        for comparison, positions in (*self._orders, *self._products):
+            clause = messages.breach(comparison, [fields[position].label for position in positions])
+            rows = is_broken(comparison, possible[:, positions].T)
+            yield Flag(rows, messages.sentence(clause), fields[positions[0]].key)
 
     def excluded(self, values: Floats) -> Iterator[Flag]:
         return (self._apply(rule, values) for rule in self.specification.exclusions)
@@ -124,30 +130,36 @@ class Guards:
 
     def alerts(self, values: Floats) -> list[Flag]:
         """Thresholds that measured values already meet, the urgent ones first."""
-        low, high = self._limits
-        values = np.where((values < low) | (values > high), np.nan, values)
-        for higher, lower in self._orders:
+        values = self._possible(values)
+        for _, (higher, lower) in self._orders:
             # 70/130 is a pair typed backwards, and no shock. 90/200 is an emergency either way.
             backwards = np.flatnonzero(values[:, higher] < values[:, lower])[:, None]
             values[backwards, [higher, lower]] = values[backwards, [lower, higher]]
         flags = [self._apply(rule, values) for rule in self.specification.alerts]
-        for position, rows in _columns_beyond(values, self._critical):
+        for position, found in self._assess(values):
             field = self.specification.fields[position]
-            below = values[:, position] < self._critical[0, position]
-            for side, chosen in (("low", below), ("high", rows & ~below)):
-                text = f"{field.label} is critically {side}. {ASSESS_URGENTLY}"
-                flags.append(Flag(chosen, text, field.key, urgent=True))
+            for side in (LOW, HIGH) if found.side.any() else ():
+                text = f"{field.label} is critically {messages.side_word(side)}. {ASSESS_URGENTLY}"
+                flags.append(Flag(found.side == side, text, field.key, urgent=True))
         return sorted(flags, key=lambda flag: not flag.urgent)
 
     def _round(self, values: Floats) -> Floats:
         return np.where(self._whole, values, np.rint(values * self._steps) / self._steps)
 
-    def _expected_products(self, values: Floats) -> Iterator[tuple[int, Floats, float]]:
-        for subject, others, relation in self._products:
-            parts, (low, high) = values[:, others], self._limits[:, others]
-            possible = np.where((parts >= low) & (parts <= high), parts, np.nan)
-            expected = relation.constant * (possible**relation.powers).prod(axis=1)
-            yield subject, expected, relation.tolerance
+    def _assess(self, values: Floats) -> Iterator[tuple[int, Assessment]]:
+        ages = self.ages(values)
+        low, high = self._plainly_usual
+        is_odd = (values <= low) | (values >= high) | (self._whole & (values != np.floor(values)))
+        is_odd = is_odd.any(axis=0) | (ages < ADULT_YEARS).any()
+        for position, measure in self._numbers:
+            if is_odd[position]:
+                yield position, assess(measure, measure.units[0], values[:, position], ages)
+
+    def _possible(self, values: Floats) -> Floats:
+        possible = values.copy()
+        for position, found in self._assess(values):
+            possible[found.impossible, position] = np.nan
+        return possible
 
     def _apply(self, rule: Rule, values: Floats) -> Flag:
         column = values[:, self.specification.positions[rule.field]]
@@ -156,6 +168,11 @@ class Guards:
         else:
             rows = ~rule.within.excludes(column) & ~np.isnan(column)
         return Flag(rows, rule.text, rule.field, rule.urgent)
+
+    def _limits(self, position: int) -> str:
+        measure = self.measures[position]
+        assert measure is not None
+        return messages.span(measure.adult_limits or measure.limits, measure.units[0])
 
     def _span(self, position: int, ends: Floats) -> str:
         field, measure = self.specification.fields[position], self.measures[position]
@@ -172,11 +189,6 @@ def in_sentence(*fields: Field) -> str:
     """The fields' labels as they read within a sentence."""
     labels = (field.label for field in fields)
     return listed([text if text[1].isupper() else text[0].lower() + text[1:] for text in labels])
-
-
-def _bounds(ranges: list[Range]) -> Floats:
-    lows = [-np.inf if each.low is None else each.low for each in ranges]
-    return np.array([lows, [np.inf if each.high is None else each.high for each in ranges]])
 
 
 def _columns_beyond(values: Floats, bounds: Floats) -> Iterator[tuple[int, Mask]]:

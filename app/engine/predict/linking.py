@@ -12,6 +12,7 @@ from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Measure, Unit
 from app.engine.measures.words import fold
+from app.engine.plausibility.matching import match_header
 from app.engine.predict.guards import in_sentence
 from app.engine.predict.specification import Field, Specification
 from app.engine.tables.columns import Column, Kind, Role
@@ -86,7 +87,7 @@ def unit_of(table: Table, column: Column, measure: Measure, dictionary: Dictiona
             f"The column {column.name!r} is in {column.symbol}, no unit of {measure.name}."
         )
     numbers = table.numbers(column.name) if column.kind is Kind.NUMBER else np.empty(0)
-    match = dictionary.match(measure.key, numbers)
+    match = match_header(dictionary, measure.key, numbers)
     return match.unit if match else measure.units[0]
 
 
@@ -155,5 +156,5 @@ def _may_hold(table: Table, column: Column, target: Field, dictionary: Dictionar
     if target.required:
         return True  # Each row then says what is wrong with its value.
     return column.kind is not Kind.NUMBER or bool(
-        dictionary.match(target.measure, table.numbers(column.name))
+        match_header(dictionary, target.measure, table.numbers(column.name))
     )

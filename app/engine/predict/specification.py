@@ -15,6 +15,7 @@ from app.engine.predict.keys import MODEL_KEYS
 from app.engine.wording import listed, plain_number
 
 NOTICE = "This is decision support for a clinician, and no certified medical device."
+AGE = "age"
 BODY_SIZES = frozenset({"height", "weight"})  # Together they stand in for the BMI.
 
 _ANYWHERE = Range()

@@ -81,9 +81,8 @@ def _numbers(table: Table, link: Link) -> Floats:
     else:  # In a file of a few rows, one word makes the reader take the column for labels.
         codes = read_codes(table, column.name)
         numbers = np.array([*map(_number, codes.labels), np.nan])[codes.of_row]
-    if column.zero is Zero.MISSING:
-        numbers = np.where(numbers == 0, np.nan, numbers)
-    return numbers
+    missing = (*column.codes, *([0] if column.zero is Zero.MISSING else []))
+    return np.where(np.isin(numbers, missing), np.nan, numbers)
 
 
 def _number(label: str) -> float:

@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 from app.engine.arrays import Floats, Mask
 from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
-from app.engine.measures.measure import Zero
 from app.engine.predict.evidence import HeldOut, auc
 from app.engine.predict.guards import Flag, load_guards
 from app.engine.predict.linking import Link, foreign_codes, read_codes
@@ -97,8 +96,7 @@ def _outcome(table: Table, layout: Layout) -> Floats:
         y = np.array([*(label in layout.positive for label in codes.labels), np.nan])[codes.of_row]
     else:
         numbers, column = table.numbers(layout.outcome), table.column(layout.outcome)
-        false_zero = (numbers == 0) & (column.zero is Zero.MISSING)
-        unknown = np.isnan(numbers) | false_zero | column.limits.excludes(numbers)
+        unknown = np.isnan(numbers) | column.assess(numbers).impossible
         y = np.where(unknown, np.nan, numbers >= layout.positive_from)
     return np.where(table.cell_marks(layout.outcome) == Mark.ESTIMATED, np.nan, y)
 

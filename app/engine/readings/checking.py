@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+from msgspec.structs import replace
+
 from app.engine.detect.findings import Level
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import RelationKind, Zero
-from app.engine.predict.doubts import Doubt, critical_warning, doubt_value, side_at_risk
+from app.engine.plausibility import messages
+from app.engine.plausibility.limits import LOW, UNKNOWN_AGE
+from app.engine.plausibility.relations import comparisons, is_broken
+from app.engine.plausibility.verdicts import Plausibility, Verdict, judge_value
 from app.engine.readings.jumps import Recent, find_jump
 from app.engine.readings.messages import ReadingFinding
-from app.engine.readings.values import Value, critical_side, threshold_met
+from app.engine.readings.values import Value
 
 
 def check_reading(
@@ -17,16 +23,19 @@ def check_reading(
     recent: Mapping[str, Recent],
     dictionary: Dictionary,
     entered: Mapping[str, float] | None = None,
+    age: float = UNKNOWN_AGE,
 ) -> dict[str, ReadingFinding]:
     """At most one finding for each measure, by its key. `entered` is in base units."""
     findings = {}
     for value in values:
         key = value.measure.key
-        if finding := _check_value(value, second, recent.get(key, ()), (entered or {}).get(key)):
+        if finding := _check_value(
+            value, second, recent.get(key, ()), (entered or {}).get(key), age
+        ):
             findings[key] = finding
     if len(values) > 1:
         possible = [each for each in values if is_believed(findings.get(each.measure.key))]
-        findings |= _check_order({each.measure.key: each for each in possible}, dictionary)
+        findings |= _check_order({each.measure.key: each for each in possible}, dictionary, age)
     return findings
 
 
@@ -36,65 +45,70 @@ def is_believed(finding: ReadingFinding | None) -> bool:
 
 
 def _check_value(
-    value: Value, second: float, recent: Recent, entered: float | None
+    value: Value, second: float, recent: Recent, entered: float | None, age: float
 ) -> ReadingFinding | None:
     measure, key = value.measure, value.measure.key
     if value.beyond:
         side = "low" if value.beyond == "LO" else "high"
         reason = f"{value.beyond}: too {side} for the device to measure."
         return ReadingFinding(key, Level.UNUSUAL, "critical", reason, urgent=True)
-    if value.number == 0 and measure.zero is Zero.MISSING:
-        return ReadingFinding(key, Level.ERROR, "missing_code", "0 means that none was measured.")
-    if measure.zero is Zero.ASK and 0 <= value.base < (measure.limits.low or 1e-9):
+    verdict = judge_value(measure, value.unit, value.number, age)
+    if verdict.plausibility is Plausibility.CODE:
+        return ReadingFinding(key, Level.ERROR, "missing_code", verdict.reason)
+    is_near_zero = measure.zero is Zero.ASK and verdict.may_be_real and verdict.side == LOW
+    if verdict.plausibility is Plausibility.ASKED or is_near_zero:
         reason = f"{value.text} may be a loose sensor, or it may be real. Check on the patient."
         return ReadingFinding(key, Level.LIKELY, "zero", reason, urgent=True)
-    doubt = doubt_value(measure, value.unit, value.number)
     jump = find_jump(value, second, recent, entered)
-    if doubt and doubt.impossible:
-        return _explain_impossible(value, doubt, jump)
+    if verdict.plausibility is Plausibility.IMPOSSIBLE:
+        return _explain_impossible(value, verdict, jump, age)
 
     # A possible low or high is taken as measured, even where a slip would explain it well.
     sudden = " It is a sudden change, so confirm it." if jump else ""
-    if side := critical_side(measure, value.base):
-        reason = f"{value.text} is critically {side}.{sudden}"
+    if verdict.side:
+        reason = f"{value.text} is critically {messages.side_word(verdict.side)}.{sudden}"
         return ReadingFinding(key, Level.UNUSUAL, "critical", reason, urgent=True)
-    if threshold_met(measure, value.base, lows_only=True):
+    if value.threshold_met(lows_only=True):
         return ReadingFinding(key, Level.UNUSUAL, "low", f"{value.text} is low.{sudden}")
-    if doubt and not jump:
-        return ReadingFinding(key, Level.UNUSUAL, "extreme", doubt.reason)
+    if verdict.plausibility is Plausibility.UNUSUAL and not jump:
+        return ReadingFinding(key, Level.UNUSUAL, "extreme", verdict.reason)
     return jump
 
 
-def _explain_impossible(value: Value, doubt: Doubt, jump: ReadingFinding | None) -> ReadingFinding:
+def _explain_impossible(
+    value: Value, verdict: Verdict, jump: ReadingFinding | None, age: float
+) -> ReadingFinding:
     """The patient's own values name the slip, unless that would explain away a critical one."""
     key = value.measure.key
     if jump and jump.suggestion is not None:
-        side = side_at_risk(value.measure, value.unit.to_base(jump.suggestion))
-        if side or not doubt.may_hide:
-            reason = f"{jump.reason} {critical_warning(side)}" if side else jump.reason
-            return ReadingFinding(key, Level.ERROR, jump.cause, reason, bool(side), jump.suggestion)
-    return ReadingFinding(key, Level.ERROR, "limits", doubt.reason, bool(doubt.may_hide))
+        side = judge_value(value.measure, value.unit, jump.suggestion, age).side
+        if side or not verdict.side:
+            warning = f" {messages.sentence(messages.may_be_critical(side))}" if side else ""
+            return replace(jump, level=Level.ERROR, reason=jump.reason + warning, urgent=bool(side))
+    return ReadingFinding(key, Level.ERROR, "limits", verdict.reason, bool(verdict.side))
 
 
-def _check_order(values: Mapping[str, Value], dictionary: Dictionary) -> dict[str, ReadingFinding]:
+def _check_order(
+    values: Mapping[str, Value], dictionary: Dictionary, age: float
+) -> dict[str, ReadingFinding]:
     findings = {}
-    for relation in dictionary.relations:
-        higher = values.get(relation.subject)
-        if relation.kind is not RelationKind.ABOVE or higher is None:
+    for order in comparisons(dictionary.relations, values):
+        if order.kind is RelationKind.PRODUCT:
             continue
-        for lower in (values[key] for key in relation.others if key in values):
-            if higher.base > lower.base:
-                continue
-            pairs = (higher, lower), (lower, higher)
-            # 70/130 is a pair sent backwards, and no shock. 90/200 is an emergency either way.
-            urgent = any(critical_side(one.measure, other.base) for one, other in pairs)
-            reason = (
-                f"{higher.measure.name} ({higher.text}) must be above "
-                f"{lower.measure.name.lower()} ({lower.text}). Measure again."
-            )
-            for one, other in pairs:
-                swapped = higher.base < lower.base
-                meant = one.unit.from_base(other.base) if swapped else None
-                cause, key = "swapped" if swapped else "order", one.measure.key
-                findings[key] = ReadingFinding(key, Level.ERROR, cause, reason, urgent, meant)
+        higher, lower = (values[key] for key in order.names)
+        if not is_broken(order, np.array([[higher.base], [lower.base]]))[0]:
+            continue
+        pairs = (higher, lower), (lower, higher)
+        turned = [
+            Value(one.measure, one.unit, one.unit.from_base(other.base)) for one, other in pairs
+        ]
+        # 70/130 is a pair sent backwards, and no shock. 90/200 is an emergency either way.
+        urgent = any(each.critical_side(age) for each in turned)
+        labels = [f"{each.measure.name} ({each.text})" for each in (higher, lower)]
+        labels[1] = labels[1].replace(lower.measure.name, messages.in_sentence(lower.measure.name))
+        reason = f"{messages.breach(order, labels)}. Measure again."
+        for each in turned:
+            swapped, key = higher.base < lower.base, each.measure.key
+            cause, meant = ("swapped", each.number) if swapped else ("order", None)
+            findings[key] = ReadingFinding(key, Level.ERROR, cause, reason, urgent, meant)
     return findings

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from app.engine.detect.findings import Level
+from app.engine.detect.findings import Cause, Level
 from app.engine.measures.measure import Measure
-from app.engine.predict.doubts import unit_words, with_unit
+from app.engine.plausibility.messages import amount, slip_words
+from app.engine.plausibility.slips import plain_mechanisms
 from app.engine.readings.messages import ReadingFinding
 from app.engine.readings.values import Value
 
@@ -60,12 +61,12 @@ def find_jump(
         return None
 
     key, unit = value.measure.key, value.unit
-    own = f"this patient's {source} {with_unit(unit.from_base(usual), unit, 1)}"
+    own = f"this patient's {source} {amount(unit.from_base(usual), unit, 1)}"
     # A lone earlier reading may itself be the slip, unless the details agree with it.
     is_known = len(near) > 1 or (entered is not None and abs(entered - usual) <= _ALIKE * usual)
     for cause, slip, meant in _slips(value) if is_known else ():
         if abs(unit.to_base(meant) - usual) <= min(allowed, _ALIKE * usual):
-            guess = f"Probably {slip}: {with_unit(meant, unit, 1)}."
+            guess = f"Probably {slip}: {amount(meant, unit, 1)}."
             reason = f"{value.text} is far from {own}. {guess}"
             return ReadingFinding(key, Level.LIKELY, cause, reason, suggestion=round(meant, 1))
     change = "rise" if value.base > usual else "fall"
@@ -82,10 +83,6 @@ def _pace(measure: Measure) -> Pace | None:
 
 
 def _slips(value: Value) -> Iterator[tuple[str, str, float]]:
-    for other in value.measure.units:
-        if other != value.unit and not other.stated_only:
-            meant = value.unit.from_base(other.to_base(value.number))
-            how = "sent as" if other.symbol == "fraction" else "measured in"
-            yield "unit", f"{how} {unit_words(other)}", meant
-    for shift in (0.1, 10):
-        yield "decimal", "a misplaced decimal point", value.number * shift
+    for mechanism in plain_mechanisms(value.measure, value.unit):
+        cause = Cause.UNIT if mechanism.unit else Cause.DECIMAL
+        yield cause.value, slip_words(mechanism, value.number), mechanism.undo(value.number)

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Measure, Unit
 from app.engine.measures.words import fold
-from app.engine.predict.doubts import with_unit
+from app.engine.plausibility.limits import UNKNOWN_AGE, assess, meets
+from app.engine.plausibility.messages import amount, side_word
 from app.engine.readings.messages import Message, Outcome, Refusal
 from app.engine.wording import listed
 
@@ -27,26 +30,17 @@ class Value:
 
     @property
     def text(self) -> str:
-        return self.beyond or with_unit(self.number, self.unit, 2)
+        return self.beyond or amount(self.number, self.unit, 2)
 
+    def critical_side(self, age: float = UNKNOWN_AGE) -> str:
+        """`low`, `high`, or nothing."""
+        return side_word(assess(self.measure, self.unit, np.array([self.number]), age).side[0])
 
-def as_charted(base: float) -> float:
-    """Three digits, so that 13.9 mmol/L meets a threshold as the 250 mg/dL that it stands for."""
-    return float(f"{base:.3g}")
-
-
-def critical_side(measure: Measure, base: float) -> str:
-    charted, low = as_charted(base), measure.critical.low
-    if not measure.critical.excludes(charted):
-        return ""
-    return "low" if low is not None and charted < low else "high"
-
-
-def threshold_met(measure: Measure, base: float, *, lows_only: bool = False) -> str:
-    """The name of the furthest threshold that a value meets, if it meets one."""
-    charted = as_charted(base)
-    met = [t for t in measure.thresholds if t.is_met(charted) and not (lows_only and t.above)]
-    return max(met, key=lambda t: t.value if t.above else -t.value).name if met else ""
+    def threshold_met(self, *, lows_only: bool = False) -> str:
+        """The name of the furthest threshold that it meets, if it meets one."""
+        wanted = (each for each in self.measure.thresholds if not (lows_only and each.above))
+        met = [each for each in wanted if meets(each, self.unit, np.array([self.number]))[0]]
+        return max(met, key=lambda t: t.value if t.above else -t.value).name if met else ""
 
 
 def match_values(message: Message, dictionary: Dictionary) -> tuple[list[Value], list[Refusal]]:

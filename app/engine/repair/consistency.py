@@ -55,7 +55,7 @@ class Formula:
 def learn_formulas(table: Table, sample: Mapping[str, Matrix]) -> list[Formula]:
     formulas = []
     for relation in table.relations:
-        names = (relation.subject, *relation.others)
+        names = relation.names
         if relation.kind is not RelationKind.PRODUCT or not all(name in sample for name in names):
             continue
         powers = dict(zip(names, (1.0, *(-power for power in relation.powers)), strict=True))

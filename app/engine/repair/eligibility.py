@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
+from app.engine.detect.findings import Cause
 from app.engine.measures.words import split_words
 from app.engine.tables.columns import Column, Kind, Mark, Role
 from app.engine.tables.table import Table
@@ -118,6 +120,13 @@ def why_ask_first(table: Table, column: Column) -> str:
     if len(labels) <= 2 or any(label.partition(" ")[0] in _NO for label in labels):
         return "A yes-or-no column may record a diagnosis or a drug."
     return ""
+
+
+def remarks(findings: pd.DataFrame) -> pd.DataFrame:
+    """Cells that held words, such as "died", in any language. `#REF!` is a spreadsheet's."""
+    unreadable = findings[findings["cause"] == Cause.UNREADABLE]
+    worded = [text[:1] != "#" and any(map(str.isalpha, text)) for text in unreadable["value"]]
+    return unreadable.loc[worded]
 
 
 def plain_words(text: str) -> str:

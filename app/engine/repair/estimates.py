@@ -109,7 +109,7 @@ class CellEstimator:
             for name, positions in wanted.items()
             if name in found
         }
-        related = {name for it in table.relations for name in (it.subject, *it.others)}
+        related = {name for it in table.relations for name in it.names}
         drafts = {
             name: _draft(table, name, rows, unknown, asked.get(name))
             for name in self.predictors

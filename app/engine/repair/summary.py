@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from app.engine.detect.findings import Cause
+from app.engine.detect.policy import Hold
 from app.engine.repair.calibration import Accuracy
-from app.engine.repair.corrections import safe_changes
 from app.engine.repair.unattended import Repair
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed, plain_number
@@ -62,15 +60,6 @@ def _left_blank(repair: Repair) -> Iterator[str]:
 def _left_as_typed(waiting: pd.DataFrame) -> Iterator[str]:
     if waiting.empty:
         return
-    kinds = {
-        "that --apply likely would settle": waiting.index.isin(safe_changes(waiting).index),
-        "about a whole row or column": (waiting["row"] == 0) | (waiting["column"] == ""),
-        "where 0 may be real": waiting["cause"] == Cause.ZERO,
-        "that would be critical if real": waiting["critical"],
-        "with more than one possible correction": waiting["rivals"] != "",
-    }
-    first = np.select(list(kinds.values()), list(range(len(kinds))), default=len(kinds))
     yield f"Left as typed: {counted(len(waiting), 'finding')}, which `clearcohort check` lists."
-    for count, words in zip(np.bincount(first), [*kinds, "with no sure correction"], strict=False):
-        if count:
-            yield f"  {count:,} {words}"
+    for hold, count in waiting["hold"].value_counts().items():
+        yield f"  {count:,} {Hold(str(hold)).words if hold else 'that --apply likely would settle'}"

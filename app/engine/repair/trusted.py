@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from app.engine.measures.measure import Zero
 from app.engine.repair.positions import Positions, Rows, among
 from app.engine.tables.columns import Column, Kind, Mark
 from app.engine.tables.table import Table
@@ -29,7 +28,6 @@ def trusted_values(
         labels = table.values[name].take(rows).to_pandas().to_numpy(dtype=object)
         return np.where(doubtful, np.nan, labels)
     values = table.numbers(name)[rows]
-    doubtful |= column.limits.excludes(values) | np.isinf(values)
-    if column.zero is not Zero.REAL:
-        doubtful |= values == 0
+    found = column.assess(values)
+    doubtful |= found.impossible | found.asked | np.isinf(values)
     return np.where(doubtful, np.nan, values)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from app.engine.detect.check import find_wrong_cells
-from app.engine.detect.findings import QUEUE, Level, make_findings
+from app.engine.detect.findings import QUEUE, Cause, Level, make_findings
+from app.engine.detect.policy import safe_changes
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
 from app.engine.repair.blanks import ColumnBlanks, survey_blanks
 from app.engine.repair.calibration import Accuracy
 from app.engine.repair.choices import Imputer
-from app.engine.repair.corrections import remarks, safe_changes, sure_codes
+from app.engine.repair.eligibility import remarks
 from app.engine.repair.filling import BlankFiller
 from app.engine.tables.changes import apply_changes
 from app.engine.tables.table import Table
@@ -50,7 +51,7 @@ def plan_repair(
         return Repair(corrections, waiting)
 
     # A code that cannot be filled stays as typed, unless `apply` has blanked it.
-    codes = safe_changes(sure_codes(waiting))
+    codes = safe_changes(waiting[waiting["cause"] == Cause.MISSING_CODE])
     cleared = pd.concat([corrections, codes])
     corrected = apply_changes(table, cleared)
     progress(0.4, "Learning from the recorded values")

@@ -15,9 +15,9 @@ from app.engine.detect.clusters.space import Space
 from app.engine.detect.clusters.tuned_dbscan import TunedDBSCAN
 from app.engine.detect.findings import QUEUE
 from app.engine.detect.options import CheckOptions
+from app.engine.detect.policy import safe_changes
 from app.engine.predict.sample import Sample
 from app.engine.repair.choices import Imputer, make_imputer
-from app.engine.repair.corrections import safe_changes
 from app.engine.study.choices import Arm
 from app.engine.study.problem import Problem, read_matrix
 from app.engine.tables.changes import apply_changes

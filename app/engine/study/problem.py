@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.detect.cells import rules
 from app.engine.detect.cells.rule_findings import find_far_codes
 from app.engine.detect.clusters.out_of_fold import patients_of
 from app.engine.detect.clusters.outcomes import MOST_CLASSES, outcome_classes
 from app.engine.errors import InputError
-from app.engine.measures.measure import Relation, Zero
+from app.engine.measures.measure import Relation
 from app.engine.predict.sample import Sample
 from app.engine.study.choices import StudyOptions, Task
 from app.engine.study.columns import choose_predictors, choose_target, possible_predictors
 from app.engine.study.pacing import FIRM_BUDGET
 from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.measured import ages
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
 
@@ -105,8 +105,7 @@ def _read_target(table: Table, target: Column, task: Task | None) -> tuple[Float
     """Only what needs no model is judged here, so that every arm has the same targets."""
     y = read_matrix(table, [target])[:, 0]
     if target.kind is Kind.NUMBER:
-        y[rules.is_outside_limits(target, y, rules.is_adult(table))] = np.nan
-        y[(y == 0) & (target.zero is Zero.MISSING)] = np.nan
+        y[target.assess(y, ages(table)).impossible] = np.nan
         y[find_far_codes(table, [target])["row"].to_numpy() - 1] = np.nan
     elif task is Task.NUMBER:
         raise InputError(f"{target.name} holds labels, so it cannot be predicted as a number.")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from app.engine.measures.measure import Zero
 from app.engine.tables.columns import Role
 
+Choice = str | int | bool | tuple[float, ...]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnAnswers:
@@ -14,6 +16,7 @@ class ColumnAnswers:
     measure: str | None = None  # A key of the dictionary; "" for no known measure.
     unit: str | None = None
     zero: Zero | None = None
+    codes: tuple[float, ...] | None = None  # Numbers that stand for missing; () for none.
     decimal_mark: str | None = None
     day_first: bool | None = None
 
@@ -30,9 +33,14 @@ class Answers:
     transposed: bool | None = None  # Each column of the file is a patient or a visit.
     pivot: bool | None = None  # False keeps one row for each measurement.
     columns: dict[str, ColumnAnswers] = field(default_factory=dict)
+    # Answers about another file like this one. They are guesses here, and are tested as such.
+    remembered: dict[str, ColumnAnswers] = field(default_factory=dict)
 
     def about(self, name: str) -> ColumnAnswers:
         return self.columns.get(name, ColumnAnswers())
+
+    def remembered_about(self, name: str) -> ColumnAnswers:
+        return self.remembered.get(name, ColumnAnswers())
 
     def with_roles(self, outcome: str | None = None, identifier: str | None = None) -> "Answers":
         """These answers, with the outcome and the identifier moved to the named columns."""
@@ -61,6 +69,6 @@ class Question:
 
     text: str
     answer: str  # The field of `Answers`, or with a column of `ColumnAnswers`, that settles it.
-    choices: tuple[tuple[str | int | bool, str], ...]  # Each value with its words.
+    choices: tuple[tuple[Choice, str], ...]  # Each value with its words.
     column: str | None = None
     blocking: bool = True  # A wrong guess would change values, so commands stop and ask.

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from app.engine.errors import InputError
-from app.engine.tables.answers import Answers, ColumnAnswers, Question
+from app.engine.tables.answers import Answers, Choice, ColumnAnswers, Question
 
 
 def read_answers(path: str | Path) -> Answers:
@@ -34,7 +34,7 @@ def answers_to_toml(answers: Answers) -> str:
     return "\n".join(filter(None, sections))
 
 
-def answer_line(question: Question, value: str | int | bool) -> str:
+def answer_line(question: Question, value: Choice) -> str:
     """The line of TOML that answers the question with this value."""
     place = "" if question.column is None else f"columns.{_literal(question.column)}."
     return f"{place}{question.answer} = {_literal(value)}"

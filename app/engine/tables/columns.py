@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
+import numpy as np
+
+from app.engine.arrays import Floats
 from app.engine.measures.measure import Measure, Range, Unit, Zero
+from app.engine.plausibility.limits import UNKNOWN_AGE, Assessment, assess
+
+_UNKNOWN = Measure("", "", (Unit(""),))
 
 
 class Kind(StrEnum):
@@ -29,6 +35,9 @@ class Role(StrEnum):
     IGNORED = "ignored"
 
 
+ONE_COLUMN_ONLY = (Role.IDENTIFIER, Role.VISIT, Role.OUTCOME)
+
+
 class Mark(IntEnum):
     """What a cell is, beyond its value."""
 
@@ -42,6 +51,29 @@ class Mark(IntEnum):
     PARTIAL = 7  # A date that names no single day, as in `2016-04`. It has no value.
 
 
+class Source(StrEnum):
+    """Where a fact about a column comes from, the weightiest first."""
+
+    CONFIRMED = "confirmed"  # A person's answer about this file.
+    DECLARED = "declared"  # The file's own metadata.
+    BORNE_OUT = "borne_out"  # A guess that the file's values bear out.
+    GUESSED = "guessed"  # Any other guess. No change may rest on it.
+
+    @property
+    def is_firm(self) -> bool:
+        return self is not Source.GUESSED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    role: Source = Source.GUESSED
+    measure: Source = Source.GUESSED
+    unit: Source = Source.GUESSED
+    zero: Source = Source.GUESSED
+    codes: Source = Source.GUESSED
+    day_first: Source = Source.GUESSED
+
+
 @dataclass(frozen=True, kw_only=True)
 class Column:
     name: str  # The key: the header as typed, `bp[systolic]` when split, `hr[2]` when repeated.
@@ -51,6 +83,10 @@ class Column:
     shares_measure: bool = False  # Another column holds the same measure.
     unit: Unit | None = None  # One of the measure's units, or a bare one that the file states.
     zero: Zero = Zero.REAL
+    codes: tuple[float, ...] = ()  # Numbers that are known to stand for a missing value.
+    # Numbers that recur apart from the rest. They may be codes, so no slip is read into them.
+    recurring: tuple[float, ...] = ()
+    sources: Sources = Sources()
     decimals: int = 0  # How many the column's numbers usually have.
     decimal_mark: str = "."
     flagged: bool = False  # An H or L after a number is a laboratory's flag, and no unit.
@@ -77,6 +113,27 @@ class Column:
         return self.unit.express(self.measure.limits) if self.measure and self.unit else Range()
 
     @property
-    def critical(self) -> Range:
-        """The range beyond which a real value is urgent, in the column's own unit."""
-        return self.unit.express(self.measure.critical) if self.measure and self.unit else Range()
+    def usual(self) -> Range:
+        """The range beyond which an adult's value is extreme, in the column's own unit."""
+        return self.unit.express(self.measure.usual) if self.measure and self.unit else Range()
+
+    @property
+    def is_established(self) -> bool:
+        """Whether the measure and its unit are known well enough for a change to rest on them."""
+        return bool(self.measure) and self.sources.measure.is_firm and self.sources.unit.is_firm
+
+    @property
+    def is_age(self) -> bool:
+        return bool(self.measure and self.measure.key == "age")
+
+    def to_base(self, values: Floats) -> Floats:
+        return self.unit.to_base(values) if self.unit else values
+
+    def assess(self, values: Floats, ages: float | Floats = UNKNOWN_AGE) -> Assessment:
+        """What the dictionary and the column's own codes say of values in its unit."""
+        measure = self.measure or _UNKNOWN
+        found = assess(measure, self.unit or measure.units[0], values, ages, self.zero)
+        if self.codes:
+            coded = np.isin(values, self.codes)
+            found.impossible[coded], found.unusual[coded], found.side[coded] = True, False, 0
+        return found

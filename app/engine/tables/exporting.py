@@ -21,7 +21,7 @@ from app.engine.tables.grid import Dialect, Grid
 from app.engine.tables.layout.arranging import arrange
 from app.engine.tables.layout.rewriting import Rewrite
 from app.engine.tables.limits import DEFAULT_LIMITS, Limits
-from app.engine.tables.table import Table
+from app.engine.tables.table import EDITION, Table
 
 Format = Literal["csv", "xlsx"]
 PLAIN_CSV = Dialect(line_end="\n")
@@ -47,8 +47,9 @@ def export_table(
     if out.exists() and out.samefile(source):
         raise InputError("The export would overwrite the original: choose another file name.")
     grid = open_grid(source, table.answers, limits)
-    arranged = arrange(grid, table.answers, limits)
-    if not arranged.typed.equals(table.typed):
+    retraced = (arrange(grid, table.answers, limits, e) for e in range(table.edition, EDITION + 1))
+    arranged = next((each for each in retraced if each.typed.equals(table.typed)), None)
+    if arranged is None:
         raise InputError("The file no longer reads as it did when it was checked: read it again.")
     if format == "xlsx" and grid.unrounded:
         grid = replace(grid, columns=grid.unrounded.columns)

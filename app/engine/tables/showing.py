@@ -15,7 +15,7 @@ _SAMPLE = 2_000
 def shown_column(table: Table, name: str) -> Column:
     column = table.column(name)
     measure, unit = column.measure, column.unit
-    if not (measure and unit) or measure.key != "age" or unit == measure.units[0]:
+    if not (measure and unit) or not column.is_age or unit == measure.units[0]:
         return column
     ages = table.numbers(name)[:: table.row_count // _SAMPLE + 1]
     ages = ages[~np.isnan(ages)]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Column
-from app.engine.tables.table import Table
+from app.engine.tables.table import FIRST_EDITION, Table
 
 _PARTS = ("typed", "values", "marks")
 _DESCRIPTION = "table.json"
@@ -25,6 +25,7 @@ class _Description:
     sheet: str | None
     header_row: int
     answers: Answers
+    edition: int = FIRST_EDITION
 
 
 def save_table(table: Table, folder: Path) -> None:

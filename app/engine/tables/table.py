@@ -14,6 +14,10 @@ from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Column, Role
 
+# Release 1.0.0's reader was the first. It tested no guess against the file, took a key under the
+# table for patients, and could take a constant column for the patient.
+FIRST_EDITION, EDITION = 1, 2
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
@@ -34,6 +38,7 @@ class Table:
     sheet: str | None = None
     header_row: int = 1
     answers: Answers = field(default_factory=Answers)  # What the reading was told.
+    edition: int = EDITION  # Of the reader.
 
     @property
     def row_count(self) -> int:
@@ -86,7 +91,7 @@ class Table:
         columns = tuple(column for column in self.columns if column.name in names)
         kept = [column.name for column in columns]
         typed, values, marks = (part.select(kept) for part in (self.typed, self.values, self.marks))
-        relations = tuple(r for r in self.relations if {r.subject, *r.others} <= set(kept))
+        relations = tuple(r for r in self.relations if set(r.names) <= set(kept))
         return replace(
             self, columns=columns, typed=typed, values=values, marks=marks, relations=relations
         )

@@ -49,7 +49,7 @@ def decide_in_bulk(
         raise InputError("Choose what to do with these findings.")
     bulk = Bulk(request.form["bulk"])
     plan = plan_bulk(seen, indexes, bulk)
-    if plan.needs_reason or bulk in (Bulk.REPAIR, Bulk.EXCLUDE):
+    if bulk.is_shown_first:
         imputer = Imputer.RFCM if bulk is Bulk.REPAIR else None
         return show_first(
             cohort, seen, plan, proposals.Details(back_url=next_url, note=note, imputer=imputer)

@@ -70,7 +70,7 @@ def show_proposal(cohort_id: UUID, proposal_id: UUID) -> ResponseReturnValue:
         cohort=cohort,
         table=seen.table,
         details=details,
-        action=lines["action"].iloc[0],
+        action="correct" if (lines["action"] == "correct").any() else lines["action"].iloc[0],
         summary=summarise(seen.table, lines, done=False),
         left_out=describe_left_out(details.left_out),
         outcomes=patients_by_outcome(seen.corrected, lines["row"].to_numpy()),

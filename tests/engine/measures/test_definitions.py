@@ -3,7 +3,10 @@ import pytest
 
 from app.engine.errors import InputError
 from app.engine.measures.dictionary import load_dictionary
-from app.engine.measures.measure import Range
+from app.engine.measures.measure import Critical, Range
+from app.engine.plausibility.matching import match_header
+
+ORDER = "[[relations]]\nkind = 'at_least'\nsubject = 'hip'\nothers = ['waist']\n"
 
 
 @pytest.fixture
@@ -18,7 +21,7 @@ def load(tmp_path):
 
 def test_a_clinic_changes_one_end_of_a_range_and_keeps_the_rest(load):
     potassium = load("[measures.potassium]\ncritical = { high = 6 }")["potassium"]
-    assert potassium.critical == Range(2.8, 6)
+    assert potassium.critical == Critical(2.8, 6)
     assert potassium.limits == Range(0.5, 15)
     assert load_dictionary()["potassium"].critical.high == 6.2
 
@@ -27,13 +30,13 @@ def test_a_clinics_spellings_and_units_are_added_to_the_built_in_ones(load):
     dictionary = load(
         '[measures.weight]\nheaders = ["q17"]\nunits = [{ symbol = "st", factor = 6.35 }]'
     )
-    assert dictionary.match("Q17", np.array([11.0, 12.5, 13]), "st").unit.factor == 6.35
-    assert dictionary.match("Gewicht", np.array([70.0])).unit.symbol == "kg"
+    assert match_header(dictionary, "Q17", np.array([11.0, 12.5, 13]), "st").unit.factor == 6.35
+    assert match_header(dictionary, "Gewicht", np.array([70.0])).unit.symbol == "kg"
 
 
 def test_a_new_measure_needs_only_a_name_and_a_unit(load):
     dictionary = load('[measures.knee]\nname = "Knee flexion"\nunits = [{ symbol = "degrees" }]')
-    assert dictionary.match("knee_flexion_left", np.arange(90.0, 130)).measure.key == "knee"
+    assert match_header(dictionary, "knee_flexion_left", np.arange(90.0, 130)).measure.key == "knee"
 
 
 def test_an_edited_file_is_read_again(load):
@@ -55,6 +58,10 @@ def test_an_edited_file_is_read_again(load):
         ("[measures.potasium]\nzero = 'ask'", "not built in.*did you mean `potassium`"),
         ("[[relations]]\nkind = 'above'\nsubject = 'hip'\nothers = ['wiast']", "mean `waist`"),
         ("[[relations]]\nkind = 'product'\nsubject = 'hip'\nothers = ['age']", "needs a power"),
+        (f"{ORDER}constant = 2", "`constant` has no effect on the `at_least` relation"),
+        (f"{ORDER}tolerance = 0.1", "`tolerance` has no effect"),
+        ("[measures.age]\nlimits = { inclusive = true }", "unknown field `inclusive`"),
+        ("[measures.age]\nchildren = [{ under = 5 }, { under = 1 }]", "must rise in age"),
     ],
 )
 def test_a_mistake_in_the_clinics_file_is_named(load, text, message):

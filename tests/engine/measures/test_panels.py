@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from app.engine.measures.dictionary import load_dictionary
+from app.engine.plausibility.matching import match_header
 
 DICTIONARY = load_dictionary()
 
 
 def match(header, middle):
-    return DICTIONARY.match(header, middle * np.random.default_rng(0).lognormal(0, 0.1, 100))
+    return match_header(
+        DICTIONARY, header, middle * np.random.default_rng(0).lognormal(0, 0.1, 100)
+    )
 
 
 @pytest.mark.parametrize(

@@ -167,18 +167,15 @@ def test_any_entry_gives_a_refusal_a_reason_or_an_ordered_interval(ask, change):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"height": "1.75"}, "Height: 1.75 cm cannot be true. 1.75 looks like m."),
-        ({"age": "450"}, "Age: 450 years cannot be true. Was 45 meant?"),
-        (
-            {"cholesterol": "5.2"},
-            "Total cholesterol: 5.2 mg/dL cannot be true. 5.2 looks like mmol/L.",
-        ),
+        ({"height": "1.75"}, "Height: 1.75 cm .* perhaps written in metres: 175 cm"),
+        ({"age": "450"}, "Age: 450 years .* perhaps an extra zero: 45 years"),
+        ({"cholesterol": "5.2"}, "cholesterol: 5.2 mg/dL .* perhaps written in mmol/L: 201 mg/dL"),
+        ({"systolic": "999"}, "Systolic pressure: 999 is a code for missing"),
     ],
 )
 def test_a_refusal_names_the_probable_slip(ask, change, words):
-    with pytest.raises(EntryError) as refusal:
+    with pytest.raises(EntryError, match=words):
         ask("diabetes-screening", **ADULT | change)
-    assert str(refusal.value) == words
 
 
 def test_estimates_alone_never_put_a_patient_safely_below_the_threshold(ask, score_rows):

@@ -95,24 +95,24 @@ def test_the_worst_low_outlasts_a_rebound_and_a_glitch():
 @pytest.mark.parametrize(
     ("key", "number", "words", "side"),
     [
-        ("sensor_glucose", 2.1, "2.1 looks like mmol/L.", "low"),
-        ("sensor_glucose", 1.1, "1.1 looks like mmol/L.", "low"),
-        ("glucose", 1.8, "1.8 looks like mmol/L.", "low"),
-        ("temperature", 104, "104 looks like °F.", "high"),
-        ("temperature", 412, "Was 41.2 meant?", "high"),
-        ("spo2", 0.85, "0.85 looks like a fraction, meaning 85 %.", "low"),
-        ("sensor_glucose", 1050, "Was 105 meant?", "high"),
-        ("sensor_glucose", 6.1, "6.1 looks like mmol/L.", ""),
-        ("temperature", 98.6, "98.6 looks like °F.", ""),
-        ("spo2", 0.97, "0.97 looks like a fraction, meaning 97 %.", ""),
-        ("spo2", 127, "127 % cannot be true.", ""),
-        ("systolic", 1200, "Was 120 meant?", ""),
-        ("weight", 840, "840 looks like lb. Or was 84 meant?", ""),
+        ("sensor_glucose", 2.1, "written in mmol/L: 37.8 mg/dL", "low"),
+        ("sensor_glucose", 1.1, "written in mmol/L: 19.8 mg/dL", "low"),
+        ("glucose", 1.8, "written in mmol/L: 32.4 mg/dL", "low"),
+        ("temperature", 104, "written in °F: 40 °C", "high"),
+        ("temperature", 412, "ten times too large: 41.2 °C", "high"),
+        ("spo2", 0.85, "written in fractions: 85%", "low"),
+        ("sensor_glucose", 1050, "an extra zero: 105 mg/dL", "high"),
+        ("sensor_glucose", 6.1, "written in mmol/L: 110 mg/dL", ""),
+        ("temperature", 98.6, "written in °F: 37 °C", ""),
+        ("spo2", 0.97, "written in fractions: 97%", ""),
+        ("spo2", 127, "127% is outside the expected limits (1 to 100%)", ""),
+        ("systolic", 1200, "an extra zero: 120 mmHg", ""),
+        ("weight", 840, "written in pounds: 381 kg, or perhaps an extra zero: 84 kg", ""),
     ],
 )
 def test_an_impossible_value_is_urgent_where_it_may_hide_a_critical_one(key, number, words, side):
     (finding,) = follow(key, [number])
-    warning = f" The real value may be critically {side}." if side else ""
+    warning = f"; the true value may be critically {side}." if side else "."
     assert finding.reason.endswith(words + warning)
     assert (finding.level, finding.urgent) == ("error", bool(side))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from app.engine.measures.dictionary import load_dictionary
+from app.engine.plausibility.matching import match_header
 from app.engine.tables.answers_file import answers_to_toml, read_answers
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -27,4 +28,7 @@ def test_the_file_of_answers_is_read_and_written_again(tmp_path):
 def test_a_clinics_own_measures_change_and_add_to_the_dictionary(tmp_path):
     dictionary = load_dictionary(example("measures.md", tmp_path))
     assert dictionary["potassium"].critical.high == 6
-    assert dictionary.match("Knee ROM (deg)", np.array([95.0, 120])).measure.key == "knee_flexion"
+    assert (
+        match_header(dictionary, "Knee ROM (deg)", np.array([95.0, 120])).measure.key
+        == "knee_flexion"
+    )

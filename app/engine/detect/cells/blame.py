@@ -7,16 +7,18 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.cells.regression import Features
-from app.engine.detect.cells.relations import mending_bounds
-from app.engine.detect.cells.sheet import Sheet
-from app.engine.detect.cells.stories import Slip
+from app.engine.detect.cells.sheet import Sheet, mending_bounds
 from app.engine.detect.cells.swaps import add_swaps, find_swaps
 from app.engine.detect.cells.visits import beside, is_bystander
 from app.engine.detect.cells.weighing import NEVER, ColumnModel, Evidence
 from app.engine.measures.measure import RelationKind
+from app.engine.plausibility.codes import EVIDENT
+from app.engine.plausibility.slips import Slip
 
 _ROUNDS = 3
 _ODDS_TO_HIDE = 0.3
+EXTREME_SCORE, _ALLIED_SLOPE = 3.5, 0.25
+_BESIDE_BELIEVED, _BESIDE_ALLY = 0.2, 0.002  # What is left of the odds that a value is wrong.
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,11 @@ def _weigh(
     values = sheet.values
     real = np.array([model.real(values[at], forecasts[at]) for at, model in enumerate(models)])
     real[sheet.impossible] = NEVER
-    suspect = sheet.impossible | sheet.contradicted(*RelationKind)
+    contradicted = sheet.contradicted(*RelationKind)
+    suspect = sheet.impossible | contradicted
     for at, model in enumerate(models):
         suspect[at] |= model.screen(values[at], real[at], forecasts[at])
-    swaps = list(find_swaps(models, values, real, suspect, features))
+    swaps = list(find_swaps(models, values, real, suspect, contradicted, features))
     for swap in swaps:
         suspect[np.ix_(np.array(swap.columns), swap.rows)] = True
     bounds = mending_bounds(sheet.breaches, [model.column for model in models], values)
@@ -90,9 +93,28 @@ def judge(models: Sequence[ColumnModel], sheet: Sheet) -> Verdict:
         forecasts[:, :, rows] = np.where(stays, forecasts[:, :, rows], new_forecasts)
         odds[:, rows] = after
     probability = as_rival + (1 - as_rival) * kept_share * odds / (1 + odds)
+    probability = _allow_for_illness(models, sheet, probability)
     probability[sheet.impossible] = 1
     _share_contradictions(probability, unswapped, sheet)
     return Verdict(probability, forecasts, hidden)
+
+
+def _allow_for_illness(models: Sequence[ColumnModel], sheet: Sheet, probability: Floats) -> Floats:
+    """Slips come singly, whereas illness moves several values of a row at once.
+
+    The forecasts miss this, because they hide a wild value from its neighbours. So a value is less
+    suspect beside an extreme one that is believed, or that moves with it and has gone the same way.
+    """
+    scores = sheet.scores([model.density.outline for model in models], sheet.impossible)
+    scores = np.where((np.abs(scores) > EXTREME_SCORE) & ~np.isin(sheet.values, EVIDENT), scores, 0)
+    believed = (scores != 0) & (probability < 0.5)
+    weights = np.where(believed.sum(axis=0) > believed, _BESIDE_BELIEVED, 1.0)
+    for at, model in enumerate(models):
+        for other, slope in model.density.regression.slopes_alone().items():
+            if other < len(models) and abs(slope) > _ALLIED_SLOPE:
+                weights[at, scores[at] * scores[other] * slope > 0] = _BESIDE_ALLY
+    weights[(scores == 0) | sheet.contradicted(*RelationKind)] = 1
+    return probability * weights / (1 - probability + probability * weights)
 
 
 def _assess(

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.detect.cells.grain import MAX_DECIMALS, Grain, count_decimals
-from app.engine.detect.cells.stories import Slip, Story
+from app.engine.detect.cells.grain import Grain
+from app.engine.plausibility.limits import MAX_DECIMALS, count_decimals
+from app.engine.plausibility.slips import Mechanism, Slip
 
 _MAX_DIGITS = 7  # A longer number was computed, not keyed.
 _DIGITS = np.arange(10.0)
@@ -22,28 +23,28 @@ class Candidates(NamedTuple):
     """One entry for each way of reaching a typed number, in the order of the typed numbers."""
 
     typed: Indexes
-    story: Indexes
+    mechanism: Indexes
     meant: Floats
-    chance: Floats  # Of typing that number, given the number meant and the story.
+    chance: Floats  # Of typing that number, given the number meant and the mechanism.
 
 
 def list_candidates(
-    typed: Floats, stories: Sequence[Story], grain: Grain, bounds: tuple[float, float]
+    typed: Floats, mechanisms: Sequence[Mechanism], grain: Grain, bounds: tuple[float, float]
 ) -> Candidates:
     """Only the numbers within `bounds` are listed."""
     decimals = count_decimals(typed)
-    exact = _find(stories, Slip.DECIMAL, Slip.SIGN)
-    factors = np.array([stories[at].factor for at in exact])
+    exact = _find(mechanisms, Slip.DECIMAL, Slip.SIGN)
+    factors = np.array([mechanisms[at].factor for at in exact])
     shifted = typed[:, None] / factors
     # Computed numbers have no last digit to lose, so a shift spreads them thinner or thicker.
     is_computed = grain.is_computed(typed)[:, None] & grain.is_computed(shifted)
     shifts = (exact, shifted, np.where(is_computed, 1 / np.abs(factors), 1))
-    parts = [_conversions(typed, decimals, stories, grain, bounds)]
-    for story, meant, chance in [shifts, *_keyings(typed, decimals, stories)]:
+    parts = [_conversions(typed, decimals, mechanisms, grain, bounds)]
+    for mechanism, meant, chance in [shifts, *_keyings(typed, decimals, mechanisms)]:
         chance = np.broadcast_to(chance, meant.shape)
         rows, slots = np.nonzero((chance > 0) & (meant >= bounds[0]) & (meant <= bounds[1]))
-        story = np.broadcast_to(story, meant.shape[1])
-        parts.append(Candidates(rows, story[slots], meant[rows, slots], chance[rows, slots]))
+        mechanism = np.broadcast_to(mechanism, meant.shape[1])
+        parts.append(Candidates(rows, mechanism[slots], meant[rows, slots], chance[rows, slots]))
     found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
     found = found._replace(meant=found.meant.round(9))
     kept = np.flatnonzero(found.meant != typed[found.typed])
@@ -54,22 +55,24 @@ def list_candidates(
 _Block = tuple[Indexes, Floats, Floats]
 
 
-def _find(stories: Sequence[Story], *slips: Slip) -> Indexes:
-    return np.array([at for at, story in enumerate(stories) if story.slip in slips], np.intp)
+def _find(mechanisms: Sequence[Mechanism], *slips: Slip) -> Indexes:
+    return np.array(
+        [at for at, mechanism in enumerate(mechanisms) if mechanism.slip in slips], np.intp
+    )
 
 
 def _conversions(
     typed: Floats,
     decimals: Indexes,
-    stories: Sequence[Story],
+    mechanisms: Sequence[Mechanism],
     grain: Grain,
     bounds: tuple[float, float],
 ) -> Candidates:
     """A rounded number in a foreign unit stands for a stretch of this column's numbers."""
-    converted = _find(stories, Slip.UNIT, Slip.FACTOR)
-    factors = np.array([stories[at].factor for at in converted])
-    centres = (typed[:, None] - [stories[at].offset for at in converted]) / factors
-    shares = np.array([_foreign_decimals(stories[at], grain) for at in converted])
+    converted = _find(mechanisms, Slip.UNIT, Slip.FACTOR)
+    factors = np.array([mechanisms[at].factor for at in converted])
+    centres = (typed[:, None] - [mechanisms[at].offset for at in converted]) / factors
+    shares = np.array([_foreign_decimals(mechanisms[at], grain) for at in converted])
     may_be_written = np.minimum(decimals, 3)[:, None] <= np.arange(len(_FOREIGN_DECIMALS))
     is_within = (centres >= bounds[0]) & (centres <= bounds[1])
     row, slot, places = np.nonzero(is_within[:, :, None] & may_be_written[:, None, :])
@@ -91,18 +94,18 @@ def _conversions(
     return Candidates(row[at], converted[slot[at]], meant, chance)
 
 
-def _foreign_decimals(story: Story, grain: Grain) -> Floats:
+def _foreign_decimals(mechanism: Mechanism, grain: Grain) -> Floats:
     places, share = np.clip(grain.decimals, 1, 3), _SAME_DECIMALS
-    if story.slip is Slip.UNIT:  # About as finely as the column's own unit.
-        places = np.clip(round(grain.decimals - np.log10(story.factor)), 0, 2)
-    if story.decimals is not None:
-        places, share = min(story.decimals, 3), 0.98
+    if mechanism.slip is Slip.UNIT:  # About as finely as the column's own unit.
+        places = np.clip(round(grain.decimals - np.log10(mechanism.factor)), 0, 2)
+    if mechanism.decimals is not None:
+        places, share = min(mechanism.decimals, 3), 0.98
     shares = np.array(_FOREIGN_DECIMALS) * (1 - share)
     shares[places] += share
     return shares
 
 
-def _keyings(typed: Floats, decimals: Indexes, stories: Sequence[Story]) -> Iterator[_Block]:
+def _keyings(typed: Floats, decimals: Indexes, mechanisms: Sequence[Mechanism]) -> Iterator[_Block]:
     """Work on the digits as one whole number. Axes: typed number, place from the right, digit."""
     point = decimals[:, None, None]
     whole = np.rint(np.abs(typed) * 10.0**decimals)[:, None, None]
@@ -118,7 +121,11 @@ def _keyings(typed: Floats, decimals: Indexes, stories: Sequence[Story]) -> Iter
 
     def block(slip: Slip, meant: Floats, chance: Floats) -> _Block:
         meant, chance = np.broadcast_arrays(meant * signed, chance * keyed)
-        return _find(stories, slip), meant.reshape(len(typed), -1), chance.reshape(len(typed), -1)
+        return (
+            _find(mechanisms, slip),
+            meant.reshape(len(typed), -1),
+            chance.reshape(len(typed), -1),
+        )
 
     # One place further left than the typed digits, since a leading 0 is not written.
     mistyped = whole + (_DIGITS - digit) * unit

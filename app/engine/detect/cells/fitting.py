@@ -1,6 +1,6 @@
 """Fitting the cell model: densities from the trusted cells, and rates from the others, in turn."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +8,16 @@ import numpy as np
 from app.engine.arrays import Floats, Mask
 from app.engine.detect.cells.blame import Verdict, judge
 from app.engine.detect.cells.density import Density, fit_density
-from app.engine.detect.cells.grain import count_decimals
 from app.engine.detect.cells.outline import FEW_VALUES, Outline
 from app.engine.detect.cells.rates import estimate_rates, prior_rates
 from app.engine.detect.cells.regression import choose_predictors
 from app.engine.detect.cells.sheet import Sheet
-from app.engine.detect.cells.stories import list_stories
-from app.engine.detect.cells.survey import find_misfits, survey
+from app.engine.detect.cells.survey import find_misfits, has_real_zeros, survey
 from app.engine.detect.cells.weighing import ColumnModel
 from app.engine.measures.measure import RelationKind
+from app.engine.plausibility.codes import is_detached_code, recurring_values
+from app.engine.plausibility.limits import count_decimals
+from app.engine.plausibility.slips import Mechanism, Slip, list_mechanisms
 from app.engine.tables.columns import Column
 
 _RATE_UPDATES = 6
@@ -24,25 +25,24 @@ _SETTLED = 0.2  # A refit would change nothing once no cell's trust moves furthe
 _TYPICAL_VALUES = 30
 
 
-def fit_columns(
-    columns: Sequence[Column], sheet: Sheet, real_zeros: Collection[str], rounds: int
-) -> list[ColumnModel]:
-    """`real_zeros` names the columns in which a person has said that 0 is a measurement."""
-    stories = [list_stories(column, _swap_partners(at, sheet)) for at, column in enumerate(columns)]
-    rates = [prior_rates(listed) for listed in stories]
+def fit_columns(columns: Sequence[Column], sheet: Sheet, rounds: int) -> list[ColumnModel]:
+    mechanisms = [_mechanisms(column, at, sheet) for at, column in enumerate(columns)]
+    rates = [prior_rates(listed) for listed in mechanisms]
     counts = np.isfinite(sheet.values).sum(axis=1).tolist()
-    outlines, trusted, seconds = survey(columns, stories, sheet, real_zeros)
+    outlines, trusted, seconds = survey(columns, mechanisms, sheet)
     for at, second in seconds.items():
         written = count_decimals(sheet.values[at, second.cells])
         decimals = int(np.quantile(written, 0.8, method="higher"))
-        stories[at][second.story] = replace(stories[at][second.story], decimals=decimals)
-        rates[at][second.story] = second.cells.sum() / counts[at]
+        mechanisms[at][second.mechanism] = replace(
+            mechanisms[at][second.mechanism], decimals=decimals
+        )
+        rates[at][second.mechanism] = second.cells.sum() / counts[at]
     trusted &= ~sheet.contradicted(*RelationKind)
     trust = (trusted & ~find_misfits(outlines, sheet, trusted)).astype(float)
 
     def fitted(trust: Floats, rates: list[Floats]) -> list[ColumnModel]:
         densities = _fit_densities(columns, outlines, sheet, trust)
-        return list(map(ColumnModel, columns, densities, map(tuple, stories), rates, counts))
+        return list(map(ColumnModel, columns, densities, map(tuple, mechanisms), rates, counts))
 
     models = fitted(trust, rates)
     exposure = np.concatenate(list(map(_exposure, models, sheet.values)))
@@ -53,6 +53,15 @@ def fit_columns(
             return [replace(model, rates=own) for model, own in zip(models, rates, strict=True)]
         models = fitted(trust, rates)
     return models
+
+
+def _mechanisms(column: Column, at: int, sheet: Sheet) -> list[Mechanism]:
+    """A number that many rows hold among their neighbours is no code: a saturation of 99."""
+    values = sheet.values[at, ~(np.isnan(sheet.values[at]) | sheet.impossible[at])]
+    real = {*recurring_values(values)} - {*values[is_detached_code(values)]}
+    real |= {0} if has_real_zeros(column, values) else set()
+    listed = list_mechanisms(column.measure, column.unit, _swap_partners(at, sheet))
+    return [each for each in listed if each.slip is not Slip.CODE or each.code not in real]
 
 
 def _swap_partners(at: int, sheet: Sheet) -> dict[int, float]:
@@ -85,8 +94,8 @@ def _fit_rates(
 ) -> tuple[list[Floats], Floats]:
     """The rates that the verdict implies, and each cell's probability under those rates."""
     evidence = verdict.evidence(models, sheet)
-    stories = [story for model in models for story in model.stories]
-    cuts = np.cumsum([len(model.stories) for model in models])[:-1]
+    mechanisms = [mechanism for model in models for mechanism in model.mechanisms]
+    cuts = np.cumsum([len(model.mechanisms) for model in models])[:-1]
     rates = [model.rates for model in models]
     probability = verdict.probability.copy()
     # The verdict also knows of rivals and contradictions, so its odds are rescaled, not replaced.
@@ -101,7 +110,8 @@ def _fit_rates(
             weights = np.array([weights, weights * is_plain[at, found.rows]])
             counts.append(weights @ found.masses * rates[at])
         spoilt, plain = np.hstack(counts)
-        updated = estimate_rates(stories, spoilt, plain, exposure, np.concatenate(rates))
+        plain *= np.concatenate([model.may_be_habit for model in models])
+        updated = estimate_rates(mechanisms, spoilt, plain, exposure, np.concatenate(rates))
         rates = np.split(updated, cuts)
     return rates, probability
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
+from app.engine.plausibility.limits import count_decimals
 
-MAX_DECIMALS = 6
 _CYCLE = 10_000
 _STEPS = np.array([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000])  # In finest steps.
 _DIVISORS, _CLASS_OF = np.unique(np.gcd(np.arange(_CYCLE), _CYCLE), return_inverse=True)
@@ -19,12 +19,6 @@ _HOLDS = np.ones((len(_DIVISORS) + 1, len(_STEPS) + 1))
 _HOLDS[:-1, :-1] = _DIVISORS[:, None] % _STEPS == 0
 _HOLDS[-1, :-1] = 0
 _UNSEEN_LATTICE = 0.05  # The pseudo-count of a way of rounding that the column never shows.
-
-
-def count_decimals(values: Floats) -> Indexes:
-    """How many decimals each number needs, up to `MAX_DECIMALS`."""
-    shifted = values[:, None] * 10.0 ** np.arange(MAX_DECIMALS)
-    return (np.abs(shifted - np.rint(shifted)) > 1e-7 + 1e-13 * np.abs(shifted)).sum(axis=1)
 
 
 def _classify(values: Floats, finest: float) -> Indexes:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.engine.arrays import Floats, Mask
-from app.engine.detect.cells import rules
-from app.engine.detect.cells.stories import Slip, Story
+from app.engine.plausibility.slips import Mechanism, Slip
 from app.engine.tables.columns import Column
 
 _LEAST_VALUES, _LEAST_SHARE = 4, 0.02
@@ -17,12 +16,14 @@ _OUTLIER_HEIGHT = 0.002  # A floor under the densities, so that stray values dec
 
 
 class SecondUnit(NamedTuple):
-    story: int
+    mechanism: int
     cells: Mask
 
 
-def find_second_unit(column: Column, values: Floats, stories: Sequence[Story]) -> SecondUnit | None:
-    """The story that maps one hump of the column onto the other, and the cells that it explains.
+def find_second_unit(
+    column: Column, values: Floats, mechanisms: Sequence[Mechanism]
+) -> SecondUnit | None:
+    """The mechanism that maps one hump of the column onto the other, and the cells that it explains.
 
     Real columns have two humps too. So these must be of the same width in logarithms, a known
     conversion apart, and much likelier together than any single lopsided hump.
@@ -33,29 +34,32 @@ def find_second_unit(column: Column, values: Floats, stories: Sequence[Story]) -
     points = np.quantile(positive, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="nearest")
     tried = [
         at
-        for at, story in enumerate(stories)
-        if story.slip in (Slip.UNIT, Slip.FACTOR, Slip.DECIMAL)
+        for at, mechanism in enumerate(mechanisms)
+        if mechanism.slip in (Slip.UNIT, Slip.DECIMAL)
+        or (mechanism.slip is Slip.FACTOR and not column.measure)
     ]
-    conversions = [stories[at] for at in tried]
+    conversions = [mechanisms[at] for at in tried]
     centres, widths, shares, fits = _fit_humps(column, points, conversions)
-    # Where two stories fit alike, the measure's own unit is the better name.
-    fits += [0.03 * story.share * (story.slip is Slip.UNIT) for story in conversions]
+    # Where two mechanisms fit alike, the measure's own unit is the better name.
+    fits += [0.03 * mechanism.share * (mechanism.slip is Slip.UNIT) for mechanism in conversions]
     fits[shares * len(positive) < max(_LEAST_VALUES - 0.5, _LEAST_SHARE * len(positive))] = -np.inf
     best = int(fits.argmax())
     if fits[best] - _fit_one_hump(np.log(points)) < 0.02 + 6 / len(positive):
         return None
-    story, hump = conversions[best], (centres[best], widths[best], shares[best])
-    own, foreign = _heights(np.where(values > 0, values, np.nan), story.factor, story.offset, *hump)
+    mechanism, hump = conversions[best], (centres[best], widths[best], shares[best])
+    own, foreign = _heights(
+        np.where(values > 0, values, np.nan), mechanism.factor, mechanism.offset, *hump
+    )
     is_foreign = foreign > own
-    converted = (values[is_foreign] - story.offset) / story.factor
-    is_known = story.slip is Slip.UNIT
+    converted = (values[is_foreign] - mechanism.offset) / mechanism.factor
+    is_known = mechanism.slip is Slip.UNIT
     if not _alike(np.log(values[own >= foreign]), np.log(converted), is_known):
         return None
     middles = np.log([np.median(values[own >= foreign]), np.median(values[is_foreign])])
     if not _has_valley(np.log(positive), middles, _VALLEY if is_known else _DEEP_VALLEY):
         return None
     # Breathing at 10 and at 25 a minute are both real, although they lie 2.54 times apart.
-    is_usual = ~rules.usual_range(column).excludes(values[is_foreign])
+    is_usual = ~column.usual.excludes(values[is_foreign])
     if not is_known and column.measure and is_usual.mean() > 0.5:
         return None
     return SecondUnit(tried[best], is_foreign)
@@ -97,10 +101,10 @@ def _heights(
     return (1 - share) * _bell(np.log(values), centre, width), share * foreign
 
 
-def _fit_humps(column: Column, points: Floats, stories: Sequence[Story]) -> Floats:
-    """Centre, width, foreign share and mean log-likelihood for each story, by EM."""
-    factors = np.array([[story.factor] for story in stories])
-    offsets = np.array([[story.offset] for story in stories])
+def _fit_humps(column: Column, points: Floats, mechanisms: Sequence[Mechanism]) -> Floats:
+    """Centre, width, foreign share and mean log-likelihood for each mechanism, by EM."""
+    factors = np.array([[mechanism.factor] for mechanism in mechanisms])
+    offsets = np.array([[mechanism.offset] for mechanism in mechanisms])
     logs, converted = np.log(points), np.log(np.maximum(points - offsets, 1e-9) / factors)
     home = _home_values(column, points)
     start = np.median(np.log(home))

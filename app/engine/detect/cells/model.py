@@ -8,20 +8,19 @@ import numpy as np
 import pandas as pd
 
 from app.engine.arrays import Indexes
-from app.engine.detect.cells import rules
 from app.engine.detect.cells.blame import judge
-from app.engine.detect.cells.diagnosis import Facts
 from app.engine.detect.cells.fitting import fit_columns
 from app.engine.detect.cells.outline import borrow
 from app.engine.detect.cells.sheet import Sheet, common_levels
-from app.engine.detect.cells.suspects import suspects
+from app.engine.detect.cells.support import find_panels
+from app.engine.detect.cells.suspects import Suspects, find_suspects
 from app.engine.detect.cells.telling import tell
 from app.engine.detect.cells.visits import has_visits, order_by_patient
 from app.engine.detect.findings import make_findings
 from app.engine.mapping import Mapper
-from app.engine.measures.measure import Zero
 from app.engine.progress import Progress, counting, silent
 from app.engine.tables.columns import Column
+from app.engine.tables.measured import measured
 from app.engine.tables.partitions import without_names
 from app.engine.tables.table import Table
 
@@ -64,7 +63,8 @@ class CellModel:
         self.columns_ = []
         if columns:
             sheet = self._read(sample, columns, patients[chosen])
-            self.columns_ = fit_columns(columns, sheet, _real_zeros(X), self.rounds)
+            self.columns_ = fit_columns(columns, sheet, self.rounds)
+            self.panels_ = find_panels(sheet)
         return self
 
     def predict(
@@ -83,14 +83,18 @@ class CellModel:
         )
         parts = defaultdict(list)
         for found in mapper(self._weigh, chunks):
-            for at, facts in found:
-                parts[at].append(facts)
-        return tell(self.columns_, self._read(X.slice(0, 1), columns, patients[:1]).breaches, parts)
+            for at, suspects in found.items():
+                parts[at].append(suspects)
+        breaches = self._read(X.slice(0, 1), columns, patients[:1]).breaches
+        return tell(
+            self.columns_, breaches, {at: Suspects.join(each) for at, each in parts.items()}
+        )
 
-    def _weigh(self, chunk: tuple[Table, Indexes, Indexes]) -> list[tuple[int, Facts]]:
+    def _weigh(self, chunk: tuple[Table, Indexes, Indexes]) -> dict[int, Suspects]:
         rows, patients, positions = chunk
         sheet = self._read(rows, [model.column for model in self.columns_], patients)
-        return suspects(self.columns_, sheet, judge(self.columns_, sheet), positions)
+        verdict = judge(self.columns_, sheet)
+        return find_suspects(self.columns_, sheet, verdict, positions, self.panels_)
 
     def _order(self, table: Table) -> tuple[Indexes, Indexes]:
         positions = np.arange(table.row_count)
@@ -110,15 +114,9 @@ class CellModel:
         return np.flatnonzero(draws <= np.partition(draws, size)[size])
 
 
-def _real_zeros(table: Table) -> set[str]:
-    return {name for name, given in table.answers.columns.items() if given.zero is Zero.REAL}
-
-
 def _can_model(table: Table, column: Column) -> bool:
-    values = rules.measured(table, column)
-    possible = values[
-        ~np.isnan(values) & ~rules.is_impossible(column, values, rules.is_adult(table))
-    ]
+    values = measured(table, column)
+    possible = values[~np.isnan(values) & ~column.assess(values).impossible]
     if column.measure:  # Where every value is impossible, the dictionary may still say why.
         return bool(np.isfinite(values).any() and len(possible) + len(borrow(column, possible)))
     return len(possible) >= LEAST_VALUES and len(np.unique(possible)) > 2

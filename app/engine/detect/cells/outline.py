@@ -6,8 +6,8 @@ from statistics import NormalDist
 import numpy as np
 
 from app.engine.arrays import Floats, Mask
-from app.engine.detect.cells.rules import CODES
 from app.engine.detect.cells.scale import Scale
+from app.engine.plausibility.codes import CODES, is_detached_code
 from app.engine.tables.columns import Column
 
 FEW_VALUES = 30  # With fewer, the dictionary speaks and the other columns do not.
@@ -24,6 +24,7 @@ class Outline:
     spike: float  # A value at the edge that many really have, such as 0 cigarettes; or NaN.
     mode: float  # Any other value that very many have; or NaN.
     tame: tuple[float, float]  # A value beyond these is no evidence about the rest of its row.
+    ordinary: tuple[float, float]  # All but one patient in a hundred at each end lie within these.
     borrowed: Floats  # Stand-in values from the dictionary, where the column has few of its own.
 
     @classmethod
@@ -39,25 +40,20 @@ class Outline:
         low, high = _tame_range(scale, body)
         scale = Scale.fit(body[(body >= low) & (body <= high)], spread, 10.0**-column.decimals)
         tame = _tame_range(scale, body)
-        return cls(scale, float(np.median(body)), spread, spike, _find_mode(body), tame, borrowed)
+        low, middle, high = np.quantile(body, [0.01, 0.5, 0.99]).tolist()
+        return cls(scale, middle, spread, spike, _find_mode(body), tame, (low, high), borrowed)
 
     @property
     def reach(self) -> tuple[float, float]:
         """The least and the greatest value that is not wild."""
         return np.fmin(self.tame[0], self.spike), np.fmax(self.tame[1], self.spike)
 
+    def is_ordinary(self, values: Floats) -> Mask:
+        within = (values >= self.ordinary[0]) & (values <= self.ordinary[1])
+        return (within & ~self.is_wild(values)) | (values == self.spike)
+
     def is_wild(self, values: Floats) -> Mask:
         return ((values < self.tame[0]) | (values > self.tame[1])) & (values != self.spike)
-
-
-def is_detached_code(values: Floats) -> Mask:
-    """Codes for missing that lie beyond nearly all of the other values."""
-    coded = np.isin(values, CODES)
-    if coded.all():
-        return ~coded
-    low, high = np.quantile(values[~coded], [0.01, 0.99])
-    margin = 0.1 * (high - low)
-    return coded & ((values < low - min(margin, abs(low) / 2)) | (values > high + margin))
 
 
 def _without_detached_codes(values: Floats) -> Floats:

@@ -1,37 +1,39 @@
-"""How often each story happens in each column, estimated from the file itself (empirical Bayes)."""
+"""How often each mechanism happens in each column, estimated from the file itself (empirical Bayes)."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from app.engine.arrays import Floats
-from app.engine.detect.cells.stories import PRIOR_SHARES, SYSTEMATIC, Slip, Story
+from app.engine.plausibility.slips import PRIOR_SHARES, SYSTEMATIC, Mechanism, Slip
 
 PRIOR_RATE = 0.01
 _PRIOR_CELLS = 60  # The weight of that belief, as a number of cells.
 _SLIP_FIRMNESS = 10.0  # How many mistakes it takes to move a slip's share of the file,
-_STORY_FIRMNESS = 6.0  # and a story's share of one column.
+_MECHANISM_FIRMNESS = 6.0  # and a mechanism's share of one column.
 _MAX_POOLED = 0.025
 _SHARES = np.array([PRIOR_SHARES[slip] for slip in Slip])
 
 
-def prior_rates(stories: Sequence[Story]) -> Floats:
-    return np.array([PRIOR_RATE * PRIOR_SHARES[story.slip] * story.share for story in stories])
+def prior_rates(mechanisms: Sequence[Mechanism]) -> Floats:
+    return np.array(
+        [PRIOR_RATE * PRIOR_SHARES[mechanism.slip] * mechanism.share for mechanism in mechanisms]
+    )
 
 
 def estimate_rates(
-    stories: Sequence[Story], found: Floats, plain: Floats, exposure: Floats, rates: Floats
+    mechanisms: Sequence[Mechanism], found: Floats, plain: Floats, exposure: Floats, rates: Floats
 ) -> Floats:
-    """One update of the rates, for the stories of all columns end to end.
+    """One update of the rates, for the mechanisms of all columns end to end.
 
-    `found` is the expected number of cells that each story spoilt, `plain` those of them that were
+    `found` is the expected number of cells that each mechanism spoilt, `plain` those of them that were
     suspect before any model, and `exposure` the number that it could visibly have spoilt. Counts
-    are pooled from story to slip to file. A count far above its pool is no evidence about other
+    are pooled from mechanism to slip to file. A count far above its pool is no evidence about other
     columns. It is a habit of its own column only so far as plain cases bear it out: otherwise the
     model could call a long tail of ill patients wrong, learn from that, and grow sure.
     """
-    slips = np.array([story.slip for story in stories])
-    shares = np.array([story.share for story in stories])
+    slips = np.array([mechanism.slip for mechanism in mechanisms])
+    shares = np.array([mechanism.share for mechanism in mechanisms])
     reach = shares * exposure
     systematic = np.isin(slips, SYSTEMATIC)
     slip_reach = np.bincount(slips, reach, len(Slip))
@@ -49,6 +51,6 @@ def estimate_rates(
         base = overall * _SHARES
         pooled = base * (slip_found + _SLIP_FIRMNESS) / (base * slip_reach + _SLIP_FIRMNESS)
         pooled = np.minimum(pooled, _MAX_POOLED)
-    own = (ordinary + _STORY_FIRMNESS) / (pooled[slips] * reach + _STORY_FIRMNESS)
+    own = (ordinary + _MECHANISM_FIRMNESS) / (pooled[slips] * reach + _MECHANISM_FIRMNESS)
     habitual = np.minimum(found - ordinary, 2 * plain) * systematic
     return pooled[slips] * shares * own + habitual / np.maximum(exposure, 1)

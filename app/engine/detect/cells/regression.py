@@ -114,6 +114,12 @@ class Regression:
             predictors, solved[best].T.astype(np.float64, order="C"), np.sqrt(variances[best])
         )
 
+    def slopes_alone(self) -> dict[int, float]:
+        """For each predictor, its coefficient in a row that has no other."""
+        return {
+            at: self.coefficients[bit, 1 << bit] for bit, at in enumerate(self.predictors.tolist())
+        }
+
     def predict(self, features: Features) -> tuple[Floats, Floats]:
         """The mean and the standard deviation for each row."""
         patterns = features.patterns(self.predictors)

@@ -1,19 +1,18 @@
 """A table's measurements as matrices, with what the rules say about them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.detect.cells import rules
 from app.engine.detect.cells.outline import Outline
 from app.engine.detect.cells.regression import Features, score_features
-from app.engine.detect.cells.relations import Breach, find_breaches
 from app.engine.detect.cells.visits import history
-from app.engine.measures.measure import RelationKind, Zero
+from app.engine.measures.measure import ADULT_YEARS, RelationKind, Zero
 from app.engine.tables.columns import Column, Role
+from app.engine.tables.measured import Breach, ages, find_breaches, measured, written
 from app.engine.tables.table import Table
 
 _MAX_LEVELS, _MAX_INDICATORS = 6, 60
@@ -26,7 +25,7 @@ class Sheet:
     impossible: Mask
     breaches: tuple[Breach, ...]
     indicators: Floats  # A line for each common level of a category.
-    is_child: Mask  # For each row.
+    ages: Floats  # For each row, in years; or NaN.
     patients: Indexes | None  # Where patients have several rows, which then lie together.
 
     @classmethod
@@ -37,10 +36,9 @@ class Sheet:
         levels: Mapping[str, Sequence[object]],
         patients: Indexes | None,
     ) -> "Sheet":
-        values = np.array([rules.measured(table, column) for column in columns])
-        adult = rules.is_adult(table)
+        values, years = np.array([measured(table, column) for column in columns]), ages(table)
         impossible = [
-            rules.is_impossible(column, line, adult)
+            column.assess(line, years).impossible
             for column, line in zip(columns, values, strict=True)
         ]
         indicators = [np.empty((0, table.row_count))]
@@ -54,12 +52,9 @@ class Sheet:
             # A 0 that cannot be meant here may belong next door.
             neighbours = columns[max(at - 1, 0) : at + 2]
             if column.zero is Zero.MISSING and any(each.zero is Zero.REAL for each in neighbours):
-                is_zero = rules.written(table, column) == 0
+                is_zero = written(table, column) == 0
                 values[at, is_zero], impossible[at][is_zero] = 0, True
-        is_child = rules.is_child(table)
-        return cls(
-            values, np.array(impossible), breaches, np.vstack(indicators), is_child, patients
-        )
+        return cls(values, np.array(impossible), breaches, np.vstack(indicators), years, patients)
 
     def take(self, rows: Indexes) -> "Sheet":
         return Sheet(
@@ -67,7 +62,7 @@ class Sheet:
             self.impossible[:, rows],
             tuple(breach._replace(broken=breach.broken[rows]) for breach in self.breaches),
             self.indicators[:, rows],
-            self.is_child[rows],
+            self.ages[rows],
             None if self.patients is None else self.patients[rows],
         )
 
@@ -92,7 +87,7 @@ class Sheet:
         blocks = score_features(self.scores(outlines, masked))
         if self.patients is not None:
             blocks += history(blocks[0], self.patients)
-        return Features.of(np.vstack([*blocks, self.indicators]), self.is_child)
+        return Features.of(np.vstack([*blocks, self.indicators]), self.ages < ADULT_YEARS)
 
     def feature_sources(self) -> Indexes:
         """The column of the same row from which each feature comes; -1 for the others."""
@@ -104,6 +99,20 @@ class Sheet:
         """Whether any of these features holds the column's other visits."""
         own = np.array([2, 3]) * len(self.values) + column
         return self.patients is not None and bool(np.isin(features, own).any())
+
+
+def mending_bounds(breaches: Iterable[Breach], columns: Sequence[Column], values: Floats) -> Floats:
+    """What a cell's correction must lie between to mend an order that it breaks; or NaN.
+
+    The axes are column, lower or upper, and row.
+    """
+    bounds = np.full((len(columns), 2, values.shape[1]), np.nan)
+    for breach in breaches:
+        if breach.relation.kind is not RelationKind.PRODUCT:
+            for side, (own, other) in enumerate((breach.columns, breach.columns[::-1])):
+                base, unit = columns[other].to_base(values[other, breach.broken]), columns[own].unit
+                bounds[own, side, breach.broken] = unit.from_base(base) if unit else base
+    return bounds
 
 
 def common_levels(table: Table) -> dict[str, list[object]]:

@@ -1,6 +1,6 @@
 """Which cells to trust before any model is fitted."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,14 +8,16 @@ import numpy as np
 
 from app.engine.arrays import Floats, Mask
 from app.engine.detect.cells.mixtures import SecondUnit, find_second_unit, marks_other_patients
-from app.engine.detect.cells.outline import FEW_VALUES, Outline, is_detached_code
+from app.engine.detect.cells.outline import FEW_VALUES, Outline
 from app.engine.detect.cells.regression import Regression, choose_predictors
-from app.engine.detect.cells.rules import usual_range
 from app.engine.detect.cells.sheet import Sheet
-from app.engine.detect.cells.stories import Slip, Story
-from app.engine.tables.columns import Column
+from app.engine.measures.measure import Zero
+from app.engine.plausibility.codes import is_detached_code, recurring_values
+from app.engine.plausibility.slips import Mechanism, Slip
+from app.engine.tables.columns import Column, Source
 
 _LEAST_EXPLAINED = 0.05
+_NEAR_ZERO = 0.15  # Of the median: values that run down so far may well reach 0.
 _CLOSE, _MISFIT = 0.5, 6  # The residuals' deviation in a close relation, and a misfit's multiple.
 
 
@@ -27,9 +29,8 @@ class Survey(NamedTuple):
 
 def survey(
     columns: Sequence[Column],
-    stories: Sequence[list[Story]],
+    mechanisms: Sequence[list[Mechanism]],
     sheet: Sheet,
-    real_zeros: Collection[str],
 ) -> Survey:
     """Set aside impossible and wild values, codes, and the parts of columns in another unit."""
     possible = ~(np.isnan(sheet.values) | sheet.impossible)
@@ -39,21 +40,21 @@ def survey(
     def outline_of(at: int) -> Outline:
         column, values = columns[at], sheet.values[at]
         kept = possible[at] & ~seconds[at].cells if at in seconds else possible[at]
-        is_zero_real = column.name in real_zeros or _is_baseline(values == 0, sheet)
+        is_zero_real = has_real_zeros(column, values) or _is_baseline(values == 0, sheet)
         outline = Outline.fit(column, values[kept], is_zero_real)
         trusted[at] = kept & ~outline.is_wild(values)
         if len(outline.borrowed):  # One of a handful of values must not vouch for itself.
-            trusted[at] &= ~usual_range(column).excludes(values)
+            trusted[at] &= ~column.usual.excludes(values)
         trusted[at, kept] &= ~is_detached_code(values[kept]) | (values[kept] == outline.spike)
         return outline
 
     def is_credible(at: int, second: SecondUnit) -> bool:
-        if stories[at][second.story].slip is Slip.UNIT:
+        if mechanisms[at][second.mechanism].slip is Slip.UNIT:
             return True
         scores = np.delete(sheet.scores(outlines, ~trusted), at, axis=0)
         return not marks_other_patients(second.cells, scores)
 
-    for at, second in enumerate(map(find_second_unit, columns, sheet.values, stories)):
+    for at, second in enumerate(map(find_second_unit, columns, sheet.values, mechanisms)):
         seconds |= {at: second} if second else {}
     outlines = [outline_of(at) for at in range(len(columns))]
     for at in [at for at, second in seconds.items() if not is_credible(at, second)]:
@@ -61,9 +62,9 @@ def survey(
         outlines[at] = outline_of(at)
     # Pounds and kilograms overlap, but not among patients of one height and waist.
     for at, values in _adjusted_for_the_rest(outlines, sheet, trusted):
-        plain = [story for story in stories[at] if not story.offset]
+        plain = [mechanism for mechanism in mechanisms[at] if not mechanism.offset]
         if at not in seconds and (second := find_second_unit(columns[at], values, plain)):
-            second = second._replace(story=stories[at].index(plain[second.story]))
+            second = second._replace(mechanism=mechanisms[at].index(plain[second.mechanism]))
             if is_credible(at, second):
                 seconds[at] = second
                 outlines[at] = outline_of(at)
@@ -86,6 +87,16 @@ def find_misfits(outlines: Sequence[Outline], sheet: Sheet, trusted: Mask) -> Ma
             scale = np.quantile(gaps[known], 0.9) / 1.645
             misfits[at] = known & (gaps > _MISFIT * scale) & (scale * deviations < _CLOSE)
     return misfits
+
+
+def has_real_zeros(column: Column, values: Floats) -> bool:
+    """A person has said so, or 0 follows on from the rest. If it recurs apart, the reader asks."""
+    known = values[~np.isnan(values)]
+    if column.zero is not Zero.REAL or not (known == 0).any():
+        return False
+    low, middle = np.quantile(np.abs(known[known != 0]), [0.01, 0.5]) if known.any() else (0, 0)
+    is_attached = low <= _NEAR_ZERO * middle
+    return column.sources.zero is Source.CONFIRMED or is_attached or 0 in recurring_values(known)
 
 
 def _is_baseline(is_zero: Mask, sheet: Sheet) -> bool:

@@ -10,6 +10,7 @@ from app.engine.detect.cells.regression import Features
 from app.engine.detect.cells.weighing import ColumnModel, Evidence, Readings, materiality
 
 _LEAST_ODDS = 1e-3
+_BOTH_ORDINARY = 0.1
 
 
 class Swap(NamedTuple):
@@ -20,11 +21,16 @@ class Swap(NamedTuple):
 
 
 def find_swaps(
-    models: Sequence[ColumnModel], values: Floats, real: Floats, suspect: Mask, features: Features
+    models: Sequence[ColumnModel],
+    values: Floats,
+    real: Floats,
+    suspect: Mask,
+    contradicted: Mask,
+    features: Features,
 ) -> Iterator[Swap]:
     """The rows of each pair of columns in which a swap is worth weighing."""
     for first, model in enumerate(models):
-        for second, story in model.swap_stories.items():
+        for second, mechanism in model.swap_mechanisms.items():
             if second < first:
                 continue
             pair, other = [first, second], models[second]
@@ -35,7 +41,12 @@ def find_swaps(
             if not len(rows):
                 continue
             restored, as_typed = _probabilities(models, pair, values[:, rows], features.take(rows))
-            kept = restored * model.rates[story] > _LEAST_ODDS * real[pair][:, rows].prod(axis=0)
+            # Two values that many patients have are little sign of a swap, however odd the pair.
+            ordinary = [models[at].density.outline.is_ordinary(values[at, rows]) for at in pair]
+            restored[ordinary[0] & ordinary[1] & ~contradicted[first, rows]] *= _BOTH_ORDINARY
+            kept = restored * model.rates[mechanism] > _LEAST_ODDS * real[pair][:, rows].prod(
+                axis=0
+            )
             if kept.any():
                 yield Swap((first, second), rows[kept], restored[kept], as_typed[:, kept])
 
@@ -71,9 +82,9 @@ def add_swaps(
             at, other = swap.columns[own], swap.columns[partner]
             real = swap.as_typed[partner] * ~impossible[other, swap.rows]
             mass = swap.restored / (real + slipped[other][cells[partner]] + 1e-300)
-            story = models[at].swap_stories[other]
-            evidence[at].masses[cells[own], story] = mass
-            stories = np.full(len(mass), story)
+            mechanism = models[at].swap_mechanisms[other]
+            evidence[at].masses[cells[own], mechanism] = mass
+            mechanisms = np.full(len(mass), mechanism)
             evidence[at].readings.append(
-                Readings(cells[own], stories, values[other, swap.rows], mass)
+                Readings(cells[own], mechanisms, values[other, swap.rows], mass)
             )

@@ -1,26 +1,33 @@
-"""From the model's verdict to findings: level, cause, suggestion, reason, and what is safe."""
+"""From the cell model's suspects to findings: level, cause, suggestion, reason and evidence."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from app.engine.detect.cells import reasons, rules
-from app.engine.detect.cells.caution import add_caution
-from app.engine.detect.cells.diagnosis import NO_STORY, READINGS, Facts
-from app.engine.detect.cells.relations import Breach, describe_breach
-from app.engine.detect.cells.stories import Slip
-from app.engine.detect.cells.suspects import NO_BREACH, SURE
+from app.engine.arrays import Mask
+from app.engine.detect.cells.diagnosis import NO_MECHANISM
+from app.engine.detect.cells.suspects import NO_BREACH, SURE, Suspects
 from app.engine.detect.cells.weighing import ColumnModel
-from app.engine.detect.findings import RIVAL_SEPARATOR, Cause, Level, join_findings, make_findings
-from app.engine.measures.measure import Zero
+from app.engine.detect.findings import (
+    CODE_PATTERN,
+    CONTRADICTION_PATTERN,
+    LIMITS_PATTERN,
+    RIVAL_SEPARATOR,
+    Cause,
+    Level,
+    join_findings,
+    make_findings,
+)
+from app.engine.measures.measure import RelationKind, Zero
+from app.engine.plausibility import messages
+from app.engine.plausibility.slips import Mechanism, Slip
+from app.engine.tables.measured import Breach
 from app.engine.wording import plain_number
 
-_SITUATION = [
-    *("value", "queued", "impossible", "breach", "is_high", "jumps"),
-    *("story", "is_sure", "critical", "safe"),
-]
+_CERTAIN_READING, _CERTAIN_HABIT, _VERY_SURE = 0.85, 0.6, 0.99
+_LEVELS = pd.Series([Level.UNUSUAL.value, Level.LIKELY.value, Level.ERROR.value])
 
 
 class Words(NamedTuple):
@@ -33,97 +40,165 @@ class Words(NamedTuple):
 
 
 def tell(
-    models: Sequence[ColumnModel], breaches: Sequence[Breach], parts: Mapping[int, list[Facts]]
+    models: Sequence[ColumnModel], breaches: Sequence[Breach], suspects: Mapping[int, Suspects]
 ) -> pd.DataFrame:
-    """Findings from the facts that `suspects` gave about each column, chunk by chunk."""
-    frames = {
-        at: pd.DataFrame(
-            {name: np.concatenate([facts[name] for facts in chunks]) for name in chunks[0]}
-        ).set_index("row")
-        for at, chunks in sorted(parts.items())
-    }
-    add_caution(models, frames)
-    clauses = [describe_breach(breach, [model.column for model in models]) for breach in breaches]
-    findings = []
-    for at, frame in frames.items():
-        if models[at].column.zero is Zero.MISSING:  # The rules tell of a 0 that is only a code.
-            frame = frame[(frame["value"] != 0) | (frame["partner"] >= 0)]
-        if len(frame):
-            findings.append(_findings(models, at, frame, clauses))
-    return join_findings(findings)
+    return join_findings(_findings(models, at, suspects[at], breaches) for at in sorted(suspects))
 
 
 def _findings(
-    models: Sequence[ColumnModel], at: int, frame: pd.DataFrame, clauses: Sequence[str]
+    models: Sequence[ColumnModel], at: int, cells: Suspects, breaches: Sequence[Breach]
 ) -> pd.DataFrame:
-    model = models[at]
-    frame["is_sure"] = frame["certainty"] * frame["score"] >= 0.5
+    clauses = {
+        n: breaches[n].describe([m.column for m in models])
+        for n in set(cells.breach.tolist()) - {NO_BREACH}
+    }
+    model, column = models[at], models[at].column
+    # Possible values are a plain habit only where they form a hump of their own, or are one code.
+    is_evident = [
+        m.decimals is not None or m.slip in (Slip.CODE, Slip.SWAPPED) for m in model.mechanisms
+    ]
+    is_habit = np.append(model.habits, False)[cells.mechanism]
+    is_habit &= np.append(is_evident, False)[cells.mechanism] | cells.impossible
+    certain = _is_certain(model, cells, is_habit)
+    is_sure = cells.certainty * cells.score >= 0.5
     # Many cells share a sentence, so each is written once.
-    keys = [*_SITUATION, *READINGS]
-    situation = frame.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
-    firsts = frame[keys].iloc[np.unique(situation, return_index=True)[1]]
-    words = pd.DataFrame([_words(models, at, cell, clauses) for cell in firsts.itertuples()])
-    is_error = frame["impossible"] | ((frame["breach"] != NO_BREACH) & (frame["score"] >= SURE))
-    levels = pd.Series([Level.UNUSUAL.value, Level.LIKELY.value, Level.ERROR.value])
-    limits, decimals = model.column.limits, model.density.grain.decimals
-    expected = frame[["expected_low", "expected_high"]].round(decimals)
-    return make_findings(
-        len(frame),
-        row=frame.index.to_numpy(),
-        column=model.column.name,
-        level=levels.take(frame["queued"].astype(int) + is_error),
-        **frame[["score", "critical", "safe"]],
-        **expected.clip(limits.low, limits.high),
-        **words.take(situation),
+    situation = np.column_stack(
+        [cells.value, cells.queued, cells.impossible, np.where(cells.impossible, cells.age, 0), cells.breach,
+         cells.is_high, cells.jumps, cells.mechanism, is_sure, certain, cells.meant]
+    )  # fmt: skip
+    kinds = (
+        pd.DataFrame(situation)
+        .groupby(list(range(situation.shape[1])), dropna=False, sort=False)
+        .ngroup()
+        .to_numpy()
+    )
+    firsts = np.unique(kinds, return_index=True)[1].tolist()
+    words = pd.DataFrame(
+        [_words(models, at, cells, i, clauses, is_sure[i], certain[i]) for i in firsts]
+    )
+    contradicts = (cells.breach != NO_BREACH) & (cells.score >= SURE)
+    # A formula proves a correction. A broken order says only that one of two values is wrong.
+    is_formula = np.array([*(b.relation.kind is RelationKind.PRODUCT for b in breaches), False])
+    expected = cells.expected.round(model.density.grain.decimals)
+    expected = np.clip(expected, column.limits.low, column.limits.high)
+    findings = make_findings(
+        len(cells.row),
+        row=cells.row,
+        column=column.name,
+        level=_LEVELS.take(cells.queued.astype(int) + (cells.impossible | contradicts)),
+        score=cells.score,
+        expected_low=expected[:, 0],
+        expected_high=expected[:, 1],
+        certain=certain,
+        habit=is_habit & (cells.score >= _VERY_SURE),
+        contradicts=contradicts
+        & (is_formula[cells.breach] | (model.slips_of(cells.mechanism) == Slip.SWAPPED)),
+        borne_out=cells.borne_out,
+        **words.take(kinds),
+    )
+    # The rules tell of a 0 that is only a code.
+    is_code = (cells.value == 0) & (column.zero is Zero.MISSING) & (findings["partner"] == "")
+    return findings[~is_code]
+
+
+def _is_certain(model: ColumnModel, cells: Suspects, is_habit: Mask) -> Mask:
+    """One account of the cell outweighs all others, and its result suits the patient."""
+    slips, meant = model.slips_of(cells.mechanism), cells.meant[:, 0]
+    has_rival = ~np.isnan(np.where(slips == Slip.CODE, meant, cells.meant[:, 1]))
+    low, high = cells.expected.T
+    suits = ~(np.abs(meant - (low + high) / 2) > high - low)
+    suits |= is_habit & ~model.density.outline.is_wild(meant)
+    is_rare_unit = np.array(
+        [*(bool(m.unit and m.unit.stated_only) for m in model.mechanisms), False]
+    )
+    is_far_fetched = is_rare_unit[cells.mechanism] & ~(is_habit & cells.impossible)
+    is_sure = (cells.certainty >= np.where(is_habit, _CERTAIN_HABIT, _CERTAIN_READING)) & (
+        cells.score >= SURE
+    )
+    return is_sure & suits & ~(has_rival | cells.breaks_rule | is_far_fetched)
+
+
+def _words(
+    models: Sequence[ColumnModel],
+    at: int,
+    cells: Suspects,
+    i: int,
+    clauses: Mapping[int, str],
+    is_sure: bool,
+    certain: bool,
+) -> Words:
+    model, column = models[at], models[at].column
+    cause, pattern, fault = _fault(model, cells, i, clauses)
+    if not cells.queued[i]:
+        reason = messages.sentence(f"{fault}, but may well be real")
+        return Words(
+            Cause.EXTREME.value, reason, f"unusually {'high' if cells.is_high[i] else 'low'}"
+        )
+    readings = [value for value in cells.meant[i].tolist() if not np.isnan(value)]
+    texts = [plain_number(value) for value in readings]
+    if cells.mechanism[i] == NO_MECHANISM:
+        return Words(
+            cause.value, messages.sentence(fault), pattern, rivals=RIVAL_SEPARATOR.join(texts)
+        )
+    mechanism = model.mechanisms[cells.mechanism[i]]
+    partner = models[mechanism.partner].column if mechanism.slip is Slip.SWAPPED else None
+    if partner:
+        how = f"swapped with {messages.in_sentence(partner.label)}"
+        named = Cause.SWAPPED, how
+    else:
+        how, named = messages.slip_words(mechanism, cells.value[i]), _cause_and_pattern(mechanism)
+    if mechanism.slip is Slip.CODE:
+        readings, texts = [], ["", *texts]
+    told = [messages.probably(how, readings, column.unit, is_sure)]
+    # Impossible values that have no sure and plain correction are settled together.
+    is_plain = certain and mechanism.slip in (Slip.DECIMAL, Slip.UNIT, Slip.SIGN)
+    if cells.impossible[i] and not is_plain and mechanism.slip not in (Slip.CODE, Slip.SWAPPED):
+        told.insert(0, fault)
+    else:
+        cause, pattern = named
+    rivals = RIVAL_SEPARATOR.join(texts[1:])
+    return Words(
+        cause.value,
+        messages.sentence(*told),
+        pattern,
+        texts[0],
+        rivals,
+        partner.name if partner else "",
     )
 
 
-def _words(models: Sequence[ColumnModel], at: int, cell: Any, clauses: Sequence[str]) -> Words:
-    model, column = models[at], models[at].column
-    cause, pattern, fault = _fault(model, cell, clauses)
-    if not cell.queued:
-        reason = reasons.sentence(f"{fault}, but may well be real")
-        return Words(Cause.EXTREME.value, reason, f"unusually {'high' if cell.is_high else 'low'}")
-    readings = [value for value in cell[-len(READINGS) :] if not np.isnan(value)]
-    texts = [plain_number(value) for value in readings]
-    warning = "if real, it is critical" if cell.critical else ""
-    if cell.critical and cell.impossible:
-        warning = "the true value may be critical"
-    if cell.story == NO_STORY:
-        reason = reasons.sentence(fault, warning)
-        return Words(cause.value, reason, pattern, rivals=RIVAL_SEPARATOR.join(texts))
-    story = model.stories[cell.story]
-    named = reasons.name_story(story, cell.value, [each.column for each in models])
-    if story.slip is Slip.FACTOR and column.measure and not model.habits[cell.story]:
-        named = reasons.name_foreign_factor(story)
-    slip_cause, how, slip_pattern = named
-    if story.slip is Slip.CODE:
-        how, readings, texts = f"{how}, not a measurement", [], ["", *texts]
-    told = [reasons.probably(column, how, readings, cell.is_sure), warning]
-    # Impossible values that have no sure correction are settled together.
-    if cell.impossible and not cell.safe and story.slip not in (Slip.CODE, Slip.SWAPPED):
-        told.insert(0, fault)
-    else:
-        cause, pattern = slip_cause, slip_pattern
-    partner = models[story.partner].column.name if story.slip is Slip.SWAPPED else ""
-    rivals = RIVAL_SEPARATOR.join(texts[1:])
-    return Words(cause.value, reasons.sentence(*told), pattern, texts[0], rivals, partner)
+def _cause_and_pattern(mechanism: Mechanism) -> tuple[Cause, str]:
+    if mechanism.unit:
+        return Cause.UNIT, f"as if written in {messages.unit_words(mechanism.unit)}"
+    match mechanism.slip:
+        case Slip.DECIMAL:
+            return Cause.DECIMAL, messages.size_words(mechanism)
+        case Slip.FACTOR:
+            return Cause.UNIT, messages.size_words(mechanism)
+        case Slip.CODE:
+            return Cause.MISSING_CODE, CODE_PATTERN
+        case Slip.SIGN:
+            return Cause.SIGN, "right but for the sign"
+    return Cause.DIGITS, "mistyped"
 
 
-def _fault(model: ColumnModel, cell: Any, clauses: Sequence[str]) -> tuple[Cause, str, str]:
+def _fault(
+    model: ColumnModel, cells: Suspects, i: int, clauses: Mapping[int, str]
+) -> tuple[Cause, str, str]:
     """The cause, pattern and clause of a cell that no slip explains."""
-    column = model.column
-    if cell.impossible:
-        limits = rules.limits_for(column, adult=not column.limits.excludes(cell.value))
-        clause = reasons.outside_limits(column, cell.value, limits)
-        return Cause.LIMITS, reasons.LIMITS_PATTERN, clause
-    if cell.breach != NO_BREACH and cell.queued:
-        return Cause.CONTRADICTION, reasons.CONTRADICTION_PATTERN, clauses[cell.breach]
-    side = "high" if cell.is_high else "low"
-    if cell.jumps:
-        clause = reasons.out_of_line(
-            column, cell.value, cell.is_high, "beside this patient's other visits"
-        )
-        return Cause.JUMP, f"too {side} beside the same patient's other visits", clause
-    clause = reasons.out_of_line(column, cell.value, cell.is_high, "for a patient like this one")
-    return Cause.UNKNOWN, f"too {side}, for no known reason", clause
+    column, value = model.column, float(cells.value[i])
+    if cells.impossible[i] and column.measure and column.unit:
+        clause = messages.outside_limits(column.measure, column.unit, value, cells.age[i])
+        return Cause.LIMITS, LIMITS_PATTERN, clause
+    if cells.breach[i] != NO_BREACH and cells.queued[i]:
+        return Cause.CONTRADICTION, CONTRADICTION_PATTERN, clauses[cells.breach[i]]
+    side = "high" if cells.is_high[i] else "low"
+    clause = f"{messages.amount(value, column.unit)} is {side}"
+    if cells.jumps[i]:
+        pattern = f"too {side} beside the same patient's other visits"
+        return Cause.JUMP, pattern, f"{clause} beside this patient's other visits"
+    return (
+        Cause.UNKNOWN,
+        f"too {side}, for no known reason",
+        f"{clause} for a patient like this one",
+    )

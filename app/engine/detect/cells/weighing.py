@@ -1,4 +1,4 @@
-"""For each cell, the probability of its number if it is real, and under each story of a slip."""
+"""For each cell, the probability of its number if it is real, and under each mechanism of a slip."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +9,17 @@ import numpy as np
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.cells.candidates import list_candidates
 from app.engine.detect.cells.density import CENTRE, RARE, Density
-from app.engine.detect.cells.grain import count_decimals
 from app.engine.detect.cells.outline import FEW_VALUES, MODE_SHARE
-from app.engine.detect.cells.rules import CODES, usual_range
-from app.engine.detect.cells.stories import SYSTEMATIC, UNEXPLAINED, Slip, Story
 from app.engine.measures.measure import Zero
+from app.engine.plausibility.codes import CODES
+from app.engine.plausibility.limits import count_decimals
+from app.engine.plausibility.slips import SYSTEMATIC, UNEXPLAINED, Mechanism, Slip
 from app.engine.tables.columns import Column
 
 NEVER = 1e-40  # The probability of an impossible number, kept above 0 so that odds are finite.
 _SMALL_SLIP_WEIGHT = 0.02
 _STILL_BROKEN = 0.01  # A correction that leaves a rule broken needs a second mistake.
-_HABIT_RATE, _HABIT_CELLS = 0.005, 2.5
+_HABIT_RATE, _HABIT_CELLS, _SURE_HABIT_CELLS = 0.005, 2.5, 20
 
 
 def materiality(change: Floats) -> Floats:
@@ -32,10 +32,10 @@ def materiality(change: Floats) -> Floats:
 
 
 class Readings(NamedTuple):
-    """Numbers that may have been meant. `mass` leaves out the rate of the story."""
+    """Numbers that may have been meant. `mass` leaves out the rate of the mechanism."""
 
     cell: Indexes
-    story: Indexes
+    mechanism: Indexes
     meant: Floats
     mass: Floats
 
@@ -47,7 +47,7 @@ class Evidence:
     rows: Indexes
     values: Floats
     real: Floats
-    masses: Floats  # A line for each cell and a column for each story, without the stories' rates.
+    masses: Floats  # A line for each cell and a column for each mechanism, without the mechanisms' rates.
     readings: list[Readings]
 
     def odds(self, rates: Floats) -> Floats:
@@ -58,29 +58,57 @@ class Evidence:
 class ColumnModel:
     column: Column
     density: Density
-    stories: tuple[Story, ...]
+    mechanisms: tuple[Mechanism, ...]
     rates: Floats
     count: int  # The values that it was fitted to.
 
     @cached_property
     def slips(self) -> Indexes:
-        return np.array([story.slip for story in self.stories], np.intp)
+        return np.array([mechanism.slip for mechanism in self.mechanisms], np.intp)
+
+    def slips_of(self, mechanisms: Indexes) -> Indexes:
+        """-1 stays -1, since it takes what is appended."""
+        return np.append(self.slips, -1)[mechanisms]
 
     @cached_property
-    def swap_stories(self) -> dict[int, int]:
-        """The story of a swap with each partner."""
-        return {story.partner: at for at, story in enumerate(self.stories) if story.partner >= 0}
+    def swap_mechanisms(self) -> dict[int, int]:
+        """The mechanism of a swap with each partner."""
+        return {
+            mechanism.partner: at
+            for at, mechanism in enumerate(self.mechanisms)
+            if mechanism.partner >= 0
+        }
 
     @cached_property
     def habits(self) -> Mask:
-        """The stories that the column shows again and again."""
-        is_frequent = (self.rates >= _HABIT_RATE) | (self.slips == Slip.CODE)
-        is_frequent &= self.rates * self.count >= _HABIT_CELLS
-        return is_frequent & np.isin(self.slips, SYSTEMATIC)
+        """The mechanisms that the column shows again and again."""
+        # A pressure in cmHg and one that lost its zero are the same habit under two names.
+        factors = np.array(
+            [each.factor if each.factor != 1 else np.nan for each in self.mechanisms]
+        )
+        rates = np.maximum(self.rates, np.isclose(factors, factors[:, None]) @ self.rates)
+        is_frequent = (rates >= _HABIT_RATE) | (self.slips == Slip.CODE)
+        is_frequent |= (rates * self.count >= _SURE_HABIT_CELLS) & (rates >= _HABIT_RATE / 4)
+        is_frequent &= rates * self.count >= _HABIT_CELLS
+        return is_frequent & self.may_be_habit
+
+    @cached_property
+    def may_be_habit(self) -> Mask:
+        """A known measure is written in its own units only."""
+        is_foreign = (self.slips == Slip.FACTOR) & bool(self.column.measure)
+        return np.isin(self.slips, SYSTEMATIC) & ~is_foreign
+
+    @cached_property
+    def unexplained(self) -> Mask:
+        """The mechanisms that show a value to be wrong, and say nothing of the value meant."""
+        return np.isin(self.slips, UNEXPLAINED) | ((self.slips == Slip.FACTOR) & ~self.habits)
 
     def real(self, values: Floats, forecast: Floats) -> Floats:
         """The probability of each number for a real patient; next to none if it is blank."""
-        barred = np.isnan(values) | self.column.limits.excludes(values)
+        barred = self.column.limits.excludes(values) & (
+            (values != 0) | (self.column.zero is not Zero.REAL)
+        )
+        barred |= np.isnan(values)
         density, values = self.density, np.where(barred, 0, values)
         common = density.probability(density.place(values), forecast)
         rare = forecast[RARE] * density.rarity.density(values) * density.grain.width(values)
@@ -97,20 +125,22 @@ class ColumnModel:
     def weigh(
         self, values: Floats, real: Floats, forecast: Floats, bounds: Floats, rows: Indexes
     ) -> Evidence:
-        """Every story but the swaps, for the cells in `rows`."""
+        """Every mechanism but the swaps, for the cells in `rows`."""
         values, forecast = values[rows], forecast[:, rows]
         readings = self._read_back(values, forecast)
         low, high = bounds[:, rows[readings.cell]]
         readings.mass[(readings.meant < low) | (readings.meant > high)] *= _STILL_BROKEN
         if self.column.zero is Zero.MISSING:
             readings.mass[values[readings.cell] == 0] = 0
-        size = len(self.stories)
-        masses = np.bincount(readings.cell * size + readings.story, readings.mass, len(rows) * size)
+        size = len(self.mechanisms)
+        masses = np.bincount(
+            readings.cell * size + readings.mechanism, readings.mass, len(rows) * size
+        )
         table = masses.reshape(len(rows), size).astype(np.float64)
-        codes = [story.code for story in self.stories if story.slip is Slip.CODE]
+        codes = [mechanism.code for mechanism in self.mechanisms if mechanism.slip is Slip.CODE]
         table[:, self.slips == Slip.CODE] = values[:, None] == codes
         if self.column.measure and self.count < FEW_VALUES:  # Too few to tell a 99 from a code.
-            table[:, self.slips == Slip.CODE] *= usual_range(self.column).excludes(values)[:, None]
+            table[:, self.slips == Slip.CODE] *= self.column.usual.excludes(values)[:, None]
         table[:, np.isin(self.slips, UNEXPLAINED)] = self._unexplained(values, forecast)
         return Evidence(rows, values, real[rows], table, [readings])
 
@@ -122,13 +152,13 @@ class ColumnModel:
         distinct, inverse = np.unique(values, return_inverse=True)
         (low, high), limits = outline.reach, self.column.limits
         bounds = min(low, limits.low or low), max(high, limits.high or high)
-        found = list_candidates(distinct, self.stories, density.grain, bounds)
+        found = list_candidates(distinct, self.mechanisms, density.grain, bounds)
         # Units and decimal points go astray for very ill patients too.
-        is_plain = np.isin(self.slips, (Slip.UNIT, Slip.DECIMAL))[found.story]
+        is_plain = np.isin(self.slips, (Slip.UNIT, Slip.DECIMAL))[found.mechanism]
         kept = (is_plain | ~outline.is_wild(found.meant)) & ~self.column.limits.excludes(
             found.meant
         )
-        typed, story, meant, chance = (part[kept] for part in found)
+        typed, mechanism, meant, chance = (part[kept] for part in found)
         chance = chance * materiality((meant - distinct[typed]) / outline.spread)
         counts = np.bincount(typed, minlength=len(distinct))
         starts, sizes = (counts.cumsum() - counts)[inverse], counts[inverse]
@@ -138,7 +168,7 @@ class ColumnModel:
         forecast = forecast.repeat(sizes, axis=1)
         rare = density.rarity.density(meant) * density.grain.width(meant) * is_plain[kept]
         mass = (density.probability(placed, forecast) + forecast[RARE] * rare[at]) * chance[at]
-        return Readings(cell, story[at], meant[at], mass)
+        return Readings(cell, mechanism[at], meant[at], mass)
 
     def _unexplained(self, values: Floats, forecast: Floats) -> Floats:
         density, outline = self.density, self.density.outline
@@ -153,11 +183,11 @@ class ColumnModel:
         return np.column_stack([stray, near, wild]) * materiality(distance)[:, None]
 
     def visible_shares(self, typical: Floats) -> Floats:
-        """For each story, the share of its slips that are material, tried on typical values."""
-        found = list_candidates(typical, self.stories, self.density.grain, (-np.inf, np.inf))
+        """For each mechanism, the share of its slips that are material, tried on typical values."""
+        found = list_candidates(typical, self.mechanisms, self.density.grain, (-np.inf, np.inf))
         change = (found.meant - typical[found.typed]) / self.density.outline.spread
         # These two slips are their own inverses, so candidates show what they do to real values.
         not_longer = np.abs(found.meant) < 10 ** np.ceil(np.log10(np.abs(typical[found.typed]) + 1))
         weights = found.chance * materiality(change) * not_longer / len(typical)
-        material = np.bincount(found.story, weights, len(self.stories))
+        material = np.bincount(found.mechanism, weights, len(self.mechanisms))
         return np.where(np.isin(self.slips, (Slip.MISTYPED, Slip.TRANSPOSED)), material, 1.0)

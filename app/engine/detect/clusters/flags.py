@@ -118,7 +118,6 @@ class ColumnFences:
             # A fence can lie where no value does, such as below zero.
             "expected_low": np.maximum(low[codes], self.tails[0]),
             "expected_high": np.minimum(high[codes], self.tails[-1]),
-            "critical": column.critical.excludes(values),
         }
 
 

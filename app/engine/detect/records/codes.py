@@ -6,17 +6,15 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from app.engine.detect.findings import Cause
+from app.engine.detect.findings import CODE_PATTERN, Cause
 from app.engine.detect.records.flags import Verdict, checked_columns, flag_values
 from app.engine.detect.records.keys import encode
+from app.engine.plausibility.codes import AMONG_ANSWERS, EVIDENT_AMONG_ANSWERS
 from app.engine.tables.columns import Kind, Role
 from app.engine.tables.table import Table
 from app.engine.wording import listed, plain_number
 
 _MOST_CODES = 30
-_EVIDENT_MISSING = {99, 999, 9999, 99999, -9, -99, -999, -9999}
-_MISSING = _EVIDENT_MISSING | {9, 77, 88, 97, 98, 777, 888, 997, 998, 7777, 8888, -1, -7, -8}
-_MISSING_PATTERN = "like a code for missing"
 
 
 def find_stray_codes(table: Table) -> Iterator[pd.DataFrame]:
@@ -38,23 +36,24 @@ def find_stray_codes(table: Table) -> Iterator[pd.DataFrame]:
 
 
 def _among_words(labels: list[str]) -> dict[int, Verdict]:
-    spelt = {plain_number(code) for code in _EVIDENT_MISSING | {-1}}
+    spelt = {plain_number(code) for code in (*EVIDENT_AMONG_ANSWERS, -1)}
     if any(label.isdigit() for label in set(labels) - spelt):
         return {}
     reason = "This number among words is probably a code for missing."
-    verdict = Verdict(0.9, Cause.MISSING_CODE, reason, _MISSING_PATTERN, safe=True)
+    verdict = Verdict(0.9, Cause.MISSING_CODE, reason, CODE_PATTERN)
     return {index: verdict for index, label in enumerate(labels) if label in spelt}
 
 
 def _among_codes(tally: dict[float, int]) -> dict[float, Verdict]:
     total = sum(tally.values())
-    ordinary = {value: count for value, count in tally.items() if value not in _MISSING}
+    ordinary = {value: count for value, count in tally.items() if value not in AMONG_ANSWERS}
     rare = {value for value, count in ordinary.items() if count <= max(1, 0.005 * total)}
     real = _connected(set(ordinary) - rare, rare)
     if not real:
         return {}
     verdicts = {
-        value: _missing(value, tally[value] / total, real) for value in tally.keys() & _MISSING
+        value: _missing(value, tally[value] / total, real)
+        for value in tally.keys() & set(AMONG_ANSWERS)
     }
     strays = ordinary.keys() - real
     # Codes are whole and few, and strays are exceptions: a long tail is a count's.
@@ -86,11 +85,9 @@ def _missing(value: float, share: float, real: set[float]) -> Verdict | None:
         apart = max(real) <= (4 if value == 9 else value / 3) and (len(real) > 1 or value > 9)
     if not apart:
         return None
-    evident = value in _EVIDENT_MISSING
+    evident = value in EVIDENT_AMONG_ANSWERS
     reason = f"Probably a code for missing: the column's codes are {_described(real)}."
-    return Verdict(
-        0.95 if evident else 0.75, Cause.MISSING_CODE, reason, _MISSING_PATTERN, safe=evident
-    )
+    return Verdict(0.95 if evident else 0.75, Cause.MISSING_CODE, reason, CODE_PATTERN)
 
 
 def _stray(value: float, real: set[float]) -> Verdict:

@@ -36,7 +36,7 @@ _PLACEHOLDER = Verdict(
     Cause.MISSING_CODE,
     "This date is probably a placeholder for an unknown one.",
     "like a placeholder date",
-    safe=True,
+    certain=True,
 )
 
 

@@ -31,8 +31,8 @@ class Verdict:
     pattern: str
     suggestion: str = ""
     rivals: str = ""
-    safe: bool = False
-    critical: bool = False
+    certain: bool = False
+    critical: bool = False  # For a bound or words, where the policy has no number to judge.
 
 
 def checked_columns(table: Table, *kinds: Kind) -> list[Column]:

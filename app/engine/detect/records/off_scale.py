@@ -8,6 +8,8 @@ import pandas as pd
 
 from app.engine.detect.findings import Cause
 from app.engine.detect.records.flags import Verdict, flag_values
+from app.engine.measures.measure import Critical
+from app.engine.plausibility.limits import HIGH, LOW, critical_side
 from app.engine.tables.columns import Column, Mark
 from app.engine.tables.table import Table
 
@@ -22,6 +24,7 @@ _A_RESULT = (
 OFF_THE_SCALE = f"(?i){_HIGH}|{_LOW}|{_EITHER_END}|{_A_RESULT}"
 
 _PROBABLY_REAL = 0.1
+_JUST_PAST = 0.005  # A bound in another unit is rounded: <3.0 mmol/L stands for <54 mg/dL.
 _INFORMATION = Verdict(
     _PROBABLY_REAL,
     Cause.UNREADABLE,
@@ -46,15 +49,12 @@ _CRITICAL_BOUND = Verdict(
 
 def find_critical_bounds(table: Table) -> Iterator[pd.DataFrame]:
     for column in table.measurements:
-        low, high = column.critical.low, column.critical.high
-        if low is None and high is None:
-            continue
         marks, bounds = table.cell_marks(column.name), table.numbers(column.name)
         urgent = np.zeros(table.row_count, dtype=np.bool_)
-        if low is not None:
-            urgent |= (marks == Mark.BELOW.value) & (bounds <= low)
-        if high is not None:
-            urgent |= (marks == Mark.ABOVE.value) & (bounds >= high)
+        for mark, side in ((Mark.BELOW, LOW), (Mark.ABOVE, HIGH)):
+            if column.measure and len(at := np.flatnonzero(marks == mark.value)):
+                beyond = column.to_base(bounds[at] * (1 + side * np.sign(bounds[at]) * _JUST_PAST))
+                urgent[at] = critical_side(column.measure.critical, beyond) == side
         if urgent.any():
             yield from flag_values(table, column.name, urgent, {True: _CRITICAL_BOUND})
 
@@ -65,7 +65,8 @@ def words_verdict(text: str, column: Column) -> Verdict | None:
         return None
     high, low, either = (bool(re.search(end, text, re.I)) for end in (_HIGH, _LOW, _EITHER_END))
     either &= not (high or low)
-    urgent = ((high or either) and column.critical.high is not None) or (
-        (low or either) and column.critical.low is not None
+    critical = column.measure.critical if column.measure else Critical()
+    urgent = ((high or either) and critical.high is not None) or (
+        (low or either) and critical.low is not None
     )
     return _CRITICAL_WORDS if urgent else _INFORMATION

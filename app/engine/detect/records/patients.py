@@ -35,6 +35,8 @@ class Patients:
         if not visits or np.array_equal(patient, own):
             return cls(patient, patient, visits)
         parts = [patient, *(cell_keys(table, column) for column in visits)]
+        # A partial date has no value, and is no evidence that two rows are one visit.
+        parts += [np.where(table.cell_marks(c.name) == Mark.PARTIAL, own, -1) for c in visits]
         return cls(patient, first_positions(row_keys(parts, table.row_count)), visits)
 
 

@@ -58,9 +58,7 @@ def _verdicts(labels: list[str], counts: np.ndarray) -> dict[int, Verdict]:
         score = _slip_probability(labels[rare], labels[meant], choices) * ratio / (ratio + 1)
         if score >= WORTH_LISTING:
             reason = f"Probably a misspelling of “{labels[meant]}”."
-            verdicts[int(rare)] = Verdict(
-                score, Cause.SPELLING, reason, "misspelt", labels[meant], safe=bool(score >= 0.9)
-            )
+            verdicts[int(rare)] = Verdict(score, Cause.SPELLING, reason, "misspelt", labels[meant])
     return verdicts
 
 

@@ -79,16 +79,11 @@ def _number_verdict(text: str, column: Column, believable: Range) -> Verdict:
     for value, slip, pattern in _readings(text, column) if len(text) <= _LONGEST_SLIP else ():
         if not believable.excludes(value):
             suggestion = plain_number(value)
-            usual = (
-                column.unit.express(column.measure.usual)
-                if column.measure and column.unit
-                else believable
-            )
-            ordinary = not (usual.excludes(value) or column.critical.excludes(value))
-            safe = ordinary and pattern != _MADE_A_DATE  # It may as well be a misplaced date.
+            # One that was turned into a date may as well be a misplaced date.
+            found = column.assess(np.array([value]))
+            certain = pattern != _MADE_A_DATE and not (found.unusual[0] or found.critical[0])
             reason = f"Probably {slip}: {suggestion}."
-            verdict = Verdict(CERTAIN, Cause.UNREADABLE, reason, pattern, suggestion, safe=safe)
-            return replace(verdict, critical=bool(column.critical.excludes(value)))
+            return Verdict(CERTAIN, Cause.UNREADABLE, reason, pattern, suggestion, certain=certain)
     return _remark_verdict(text, column, believable) or words_verdict(text, column) or _NO_NUMBER
 
 
@@ -112,7 +107,7 @@ def _remark_verdict(text: str, column: Column, believable: Range) -> Verdict | N
         f"This is {suggestion} with a remark, which may cast doubt on it.",
         "like a number with a remark",
         suggestion,
-        critical=bool(column.critical.excludes(beyond)),
+        critical=bool(column.assess(np.array([beyond])).critical[0]),
     )
 
 

@@ -7,13 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from app.engine.arrays import Floats, Mask
-from app.engine.detect.cells import rules
-from app.engine.detect.cells.relations import Breach, find_breaches
-from app.engine.measures.measure import Relation, RelationKind, Unit, Zero
+from app.engine.measures.measure import Relation, RelationKind, Unit
+from app.engine.plausibility.limits import UNKNOWN_AGE
+from app.engine.plausibility.relations import product
 from app.engine.study.choices import Arm
 from app.engine.study.synthetic.copula import Copula
 from app.engine.study.synthetic.margins import Margins
 from app.engine.tables.columns import Column
+from app.engine.tables.measured import Breach, age_column, find_breaches
 
 _DRAWS = 10
 
@@ -38,10 +39,7 @@ class Synthesiser:
     ) -> None:
         self._columns, self._rng = columns, np.random.default_rng(seed)
         self.learnt = np.where(self._impossible(matrix), np.nan, matrix)
-        # A rule that the real rows mostly break is not about these columns after all.
-        breaches = find_breaches(relations, columns, self.learnt.T)
-        untrue = {breach.relation for breach in breaches if breach.broken.mean() > 0.5}
-        self._relations = [relation for relation in relations if relation not in untrue]
+        self._relations = relations
         self._margins = Margins.fit(columns, self.learnt)
         self._generator: _Generator
         if arm is Arm.GAN:
@@ -71,24 +69,14 @@ class Synthesiser:
     def _derive(self, rows: Floats, formula: Breach) -> None:
         """Work out the BMI from the height and the weight, in the rows that have all three."""
         subject, *others = formula.columns
-        units = [self._columns[at].unit or Unit("") for at in formula.columns]
-        product = np.full(len(rows), formula.relation.constant)
-        for at, unit, power in zip(others, units[1:], formula.relation.powers, strict=True):
-            base = unit.to_base(rows[:, at])
-            product *= np.where(base > 0, base, np.nan) ** power
-        known = ~np.isnan(product + rows[:, subject])
-        derived = units[0].from_base(product[known])
+        columns = self._columns
+        base = product(formula.relation, [columns[at].to_base(rows[:, at]) for at in others])
+        known = ~np.isnan(base + rows[:, subject])
+        derived = (columns[subject].unit or Unit("")).from_base(base[known])
         rows[known, subject] = derived.round(self._columns[subject].decimals)
 
     def _impossible(self, rows: Floats) -> Mask:
-        adult = np.zeros(len(rows), bool)
-        for column, values in zip(self._columns, rows.T, strict=True):
-            if column.measure and column.unit and column.measure.key == "age":
-                adult = column.unit.to_base(values) >= rules.ADULT_YEARS
-        return np.column_stack(
-            [
-                rules.is_impossible(column, values, adult)
-                | ((values == 0) & (column.zero is Zero.MISSING))
-                for column, values in zip(self._columns, rows.T, strict=True)
-            ]
-        )
+        lines = dict(zip(self._columns, rows.T, strict=True))
+        age = age_column(self._columns)
+        years = age.to_base(lines[age]) if age else UNKNOWN_AGE
+        return np.column_stack([c.assess(line, years).impossible for c, line in lines.items()])

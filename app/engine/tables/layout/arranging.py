@@ -7,9 +7,10 @@ from app.engine.tables.layout.body import find_table
 from app.engine.tables.layout.pairs import split_pressures
 from app.engine.tables.layout.pivoting import pivot_measurements
 from app.engine.tables.limits import Limits
+from app.engine.tables.table import EDITION, FIRST_EDITION
 
 
-def arrange(grid: Grid, answers: Answers, limits: Limits) -> Arrangement:
-    return split_pressures(
-        pivot_measurements(find_table(grid, answers, limits.on_disk), answers, limits)
-    )
+def arrange(grid: Grid, answers: Answers, limits: Limits, edition: int = EDITION) -> Arrangement:
+    """An earlier `edition` retraces a stored reading, so that its exports stay what they were."""
+    table = find_table(grid, answers, limits.on_disk, legends=edition > FIRST_EDITION)
+    return split_pressures(pivot_measurements(table, answers, limits, edition))

@@ -24,13 +24,13 @@ class _Body:
     second_header: int | None = None
 
 
-def find_table(grid: Grid, answers: Answers, on_disk: bool = False) -> Arrangement:
+def find_table(grid: Grid, answers: Answers, on_disk: bool, legends: bool) -> Arrangement:
     """The grid's own columns, over the rows that hold patients."""
     filled = np.delete(np.arange(grid.height), grid.empty_rows())
     if not len(filled):
         raise InputError("The file is empty.")
     header, first, headings = _find_top(grid, filled, answers)
-    body = _find_body(grid, header, first, filled[filled >= first])
+    body = _find_body(grid, header, first, filled[filled >= first], legends)
     if not len(body.rows):
         raise InputError("The file has a header but no rows of patients.")
     assumptions = _set_aside(grid, filled[filled < (first if header is None else header)], "above")
@@ -58,7 +58,7 @@ def find_table(grid: Grid, answers: Answers, on_disk: bool = False) -> Arrangeme
     return with_uneven_rows(table, grid, body.rows, answers)
 
 
-def _find_body(grid: Grid, header: int | None, first: int, filled: Rows) -> _Body:
+def _find_body(grid: Grid, header: int | None, first: int, filled: Rows, legends: bool) -> _Body:
     if grid.has_names:
         return _Body(np.arange(1, grid.height))
     if not len(filled):
@@ -66,7 +66,7 @@ def _find_body(grid: Grid, header: int | None, first: int, filled: Rows) -> _Bod
     repeats = filled[:0] if header is None else asides.find_repeated_headers(grid, header, filled)
     rows = _without(filled, repeats)
     # The key goes first, or its heading would be taken for the header of a second table.
-    rows = rows[: len(rows) - len(find_legend(grid, header, rows))]
+    rows = rows[: len(rows) - len(find_legend(grid, header, rows))] if legends else rows
     second = (
         None if header is None or not len(rows) else asides.find_second_header(grid, header, rows)
     )

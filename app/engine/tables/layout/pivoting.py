@@ -24,6 +24,7 @@ from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.meaning.keys import find_shared_keys
 from app.engine.tables.meaning.kinds import find_kind
 from app.engine.tables.meaning.profile import Profile
+from app.engine.tables.table import FIRST_EDITION
 from app.engine.tables.texts import clean
 from app.engine.wording import counted, listed
 
@@ -44,8 +45,10 @@ class _Long:
     keys: tuple[Field, ...]  # The patient, then the time; none when no patient is named.
 
 
-def pivot_measurements(table: Arrangement, answers: Answers, limits: Limits) -> Arrangement:
-    long = None if answers.pivot is False else _recognise(table, answers)
+def pivot_measurements(
+    table: Arrangement, answers: Answers, limits: Limits, edition: int
+) -> Arrangement:
+    long = None if answers.pivot is False else _recognise(table, answers, edition)
     if long is None:
         return table
     measures, described = _measures(long)
@@ -86,7 +89,7 @@ def pivot_measurements(table: Arrangement, answers: Answers, limits: Limits) -> 
     )
 
 
-def _recognise(table: Arrangement, answers: Answers) -> _Long | None:
+def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | None:
     def headed(pattern: re.Pattern[str]) -> list[Field]:
         return [f for f in table.fields if f.headers and words.says(pattern, f.headers[0])]
 
@@ -103,13 +106,15 @@ def _recognise(table: Arrangement, answers: Answers) -> _Long | None:
     kinds = {field: find_kind(profile) for field, profile in profiles.items()}
     named = [f for f in table.fields if answers.about(f.name).role is Role.IDENTIFIER]
     shared = find_shared_keys(list(profiles.values()))
-    patterns = (words.UNIQUE_SUBJECT, words.PATIENT_KEY, words.CHART_NUMBER, words.ANY_KEY)
+    patterns = [words.UNIQUE_SUBJECT, words.PATIENT_KEY, words.CHART_NUMBER, words.ANY_KEY]
+    within = [field for field in headed(words.WITHIN_VISIT) if profiles[field].count]
+    if edition == FIRST_EDITION:
+        shared, patterns, within = set(), patterns[1:], []
     patient = [
         *named,
         *(f for pattern in patterns for f in headed(pattern) if f.name not in shared),
     ]
     dates = [f for f in table.fields if kinds[f] is Kind.DATE and f not in headed(words.BIRTH)]
-    within = [field for field in headed(words.WITHIN_VISIT) if profiles[field].count]
     times = (*headed(words.VISIT), *dates[:1], *headed(words.ELAPSED), *within)
     keys = (patient[0], *times) if patient else ()
     repeated = bool(keys) and profiles[keys[0]].distinct_share < 0.8

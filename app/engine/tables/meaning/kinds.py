@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from app.engine.plausibility.codes import AMONG_ANSWERS
 from app.engine.tables.columns import Kind
 from app.engine.tables.dates import read_date
 from app.engine.tables.meaning import vocabulary
 from app.engine.tables.meaning.profile import Profile
 from app.engine.tables.texts import means_missing
 
-_CODES_FOR_MISSING = (-999, -99, -9, 77, 88, 97, 98, 99, 777, 888, 999, 9999)
+_SMALL = np.arange(-1, 10)
 _MOST_CODES = 7
 _MOST_LABELS = 30
 _LONGEST_LABEL = 60
@@ -29,8 +30,8 @@ def find_kind(profile: Profile) -> Kind:
 
 def looks_coded(numbers: NDArray[np.float64]) -> bool:
     """A few small whole numbers, each seen often. A 999 or a rare slip does not change that."""
-    numbers = numbers[~np.isin(numbers, _CODES_FOR_MISSING)]
-    small = np.isin(numbers, np.arange(-1, 10))
+    numbers = numbers[~np.isin(numbers, AMONG_ANSWERS) | np.isin(numbers, _SMALL)]
+    small = np.isin(numbers, _SMALL)
     codes, counts = np.unique(numbers[small], return_counts=True)
     strays = np.unique(numbers[~small])
     if not len(codes) or (~small).mean() > 0.05:

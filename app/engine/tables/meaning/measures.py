@@ -1,98 +1,205 @@
-"""Giving a numeric column its measure, its unit and the meaning of its zeros."""
+"""Guessing a numeric column's measure and unit, and testing the guess against its own values."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from app.engine.arrays import Floats
 from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
-from app.engine.measures.matching import Match
+from app.engine.measures.headers import Candidate
 from app.engine.measures.measure import Measure, Unit
 from app.engine.measures.words import split_words
+from app.engine.plausibility.matching import (
+    Fit,
+    Match,
+    are_many,
+    choose_match,
+    count_contradictions,
+    match_header,
+)
+from app.engine.plausibility.messages import in_sentence, unit_words
 from app.engine.tables.answers import ColumnAnswers, Question
-from app.engine.tables.columns import Column
+from app.engine.tables.columns import Column, Source, Sources
 from app.engine.tables.meaning.profile import Profile
 from app.engine.tables.meaning.styles import Remarks
 from app.engine.tables.meaning.vocabulary import is_unit
 from app.engine.tables.numbers import FLAGS
 from app.engine.tables.texts import quoted
+from app.engine.wording import listed
 
 _IN_BRACKETS = re.compile(r"[(\[] ?([^()\[\]]+?) ?[)\]]$")
 _REWRITTEN = re.compile(r"[↑↓*!]|[-+)H]$")  # A flag was dropped, or a sign was understood.
 _MOST_DECIMALS = 6
-_CHILD_YEARS = 16
+_REMEMBERED = "that was the answer for another file"
 
 
 @dataclass(frozen=True)
-class Matcher:
-    """The dictionary, as it applies to one cohort."""
+class Guess:
+    """A column's measure and unit, with where each comes from."""
 
-    dictionary: Dictionary
-    children: bool = False
+    match: Match
+    measure: Source
+    unit: Source
+    doubt: str = ""  # A clause on why one of them is only a guess.
+    dropped: bool = False  # The file contradicts it, so the column is checked as unknown.
 
-    @classmethod
-    def for_cohort(cls, dictionary: Dictionary, numeric: Sequence[Profile]) -> "Matcher":
-        """Age is matched first, because a child's 65 is centimetres and an adult's is inches."""
-        for profile in numeric:
-            if not any(dictionary.named_by(header) for header in profile.field.headers):
-                continue
-            numbers = profile.numbers()
-            match = cls(dictionary).match(profile, numbers, ColumnAnswers())
-            if match and match.measure.key == "age" and len(numbers):
-                return cls(dictionary, bool(match.unit.to_base(np.median(numbers)) < _CHILD_YEARS))
-        return cls(dictionary)
+    def question(self, name: str) -> Question | None:
+        measure, unit = self.match.measure, self.match.unit
+        called = in_sentence(measure.name)
+        yes, no = (measure.key, f"It is {called}"), ("", "It is something else")
+        if self.dropped:
+            text = f"{name} was not taken for {called}, so no limits apply to it: {self.doubt}."
+            return Question(text, "measure", (no, yes), name, blocking=False)
+        if (
+            not self.unit.is_firm
+            and len(measure.units) > 1
+            and (self.match.rivals or self.measure.is_firm)
+        ):
+            rivals = self.match.rivals or tuple(each for each in measure.units if each != unit)
+            others = listed([unit_words(each) for each in rivals], "or")
+            text = f"{name} was taken to be in {unit_words(unit)}; it may be in {others}"
+            choices = tuple((each.symbol, each.symbol) for each in (unit, *rivals))
+            text += f": {self.doubt}." if self.doubt else "."
+            return Question(text, "unit", choices, name, blocking=False)
+        if not self.measure.is_firm:
+            text = f"{name} was taken for {called}, which is a guess: {self.doubt}."
+            return Question(text, "measure", (yes, no), name, blocking=False)
+        return None
 
-    def match(
-        self, profile: Profile, numbers: NDArray[np.float64], given: ColumnAnswers
-    ) -> Match | None:
-        if given.measure == "":
-            return None
-        stated = given.unit or _stated_unit(profile)
-        found = (
-            self.dictionary.match(header, numbers, unit, children=self.children)
-            for unit in dict.fromkeys(
-                [stated, _stated_unit(profile), *([None] * (stated in FLAGS))]
-            )
-            for header in profile.field.headers
+
+@dataclass(frozen=True)
+class Clues:
+    """All that speaks about one numeric column."""
+
+    profile: Profile
+    decimal_mark: str
+    given: ColumnAnswers
+    remembered: ColumnAnswers
+
+    @property
+    def numbers(self) -> Floats:
+        return self.profile.numbers(self.decimal_mark)
+
+
+def guess_measure(clues: Clues, dictionary: Dictionary, children: bool) -> Guess | None:
+    """An answer is obeyed. A remembered one is used only where the file's values allow it."""
+    given, remembered = clues.given, clues.remembered
+    if given.measure == "" or (
+        given.measure is None and remembered.measure == "" and not given.unit
+    ):
+        return None
+    guess = _from_the_file(clues, dictionary, children)
+    if given.unit or given.measure not in (None, remembered.measure or given.measure):
+        return guess
+    measure = dictionary.measures.get(given.measure or remembered.measure or "")
+    measure = measure or (guess.match.measure if guess else None)
+    if measure is None or not (remembered.measure or remembered.unit):
+        return guess
+    unit = measure.find_unit(remembered.unit) if remembered.unit else None
+    match = choose_match([Candidate(measure, False, unit)], clues.numbers, children)
+    if match is None or unit not in (None, match.unit):
+        return guess
+    is_same = guess is not None and guess.match.measure == measure and not guess.dropped
+    if guess and is_same and (guess.match.unit == match.unit or guess.match.stated):
+        return guess
+    if guess and is_same:
+        match = replace(match, qualifiers=guess.match.qualifiers)
+        recalled = Guess(match, guess.measure, Source.GUESSED, _REMEMBERED)
+    else:
+        recalled = Guess(match, Source.GUESSED, Source.GUESSED, _REMEMBERED)
+    return guess if _contradiction(match, clues.numbers) else recalled
+
+
+def _from_the_file(clues: Clues, dictionary: Dictionary, children: bool) -> Guess | None:
+    profile, given, numbers = clues.profile, clues.given, clues.numbers
+    declared = _stated_unit(profile)
+    stated = given.unit or declared
+    found = (
+        match_header(dictionary, header, numbers, unit, children=children)
+        for unit in dict.fromkeys([stated, declared, *([None] * (stated in FLAGS))])
+        for header in profile.field.headers
+    )
+    match, source = next(filter(None, found), None), Source.BORNE_OUT
+    measure = dictionary.by_loinc(profile.field.loinc) if profile.field.loinc else None
+    if given.measure:
+        measure, source = dictionary[given.measure], Source.CONFIRMED
+    elif measure and (not stated or measure.find_unit(stated)):
+        source = Source.DECLARED
+    elif given.unit and match is None:  # A person's unit says that the header means its measure.
+        named = (
+            c.measure for header in profile.field.headers for c in dictionary.candidates(header)
         )
-        match = next(filter(None, found), None)
-        measure = self.dictionary[given.measure] if given.measure else None
-        coded = self.dictionary.by_loinc(profile.field.loinc) if profile.field.loinc else None
-        if measure is None and coded and (not stated or coded.find_unit(stated)):
-            measure = coded
-        if measure and (match is None or match.measure.key != measure.key):
-            match = Match(measure, _likeliest_unit(measure, numbers, stated or _unit_in(profile)))
-        return _in_given_unit(match, given.unit) if match and given.unit else match
+        measure = next((each for each in named if each.find_unit(given.unit)), None)
+    else:
+        measure = None
+    if measure and (match is None or match.measure.key != measure.key):
+        match = _known_measure(measure, numbers, stated or _unit_in(profile), children)
+    if match is None:
+        return None
+    if given.unit:
+        return Guess(_in_given_unit(match, given.unit), source, Source.CONFIRMED)
+    guess = Guess(match, source, Source.DECLARED if declared else Source.BORNE_OUT)
+    return _tested(guess, numbers, children)
 
 
-def with_measure(
-    column: Column, profile: Profile, match: Match | None, given: ColumnAnswers, remarks: Remarks
-) -> Column:
-    decimals = _decimals(profile.numbers(column.decimal_mark))
-    column = replace(column, decimals=decimals, flagged=profile.flagged)
+def _tested(guess: Guess, numbers: Floats, children: bool) -> Guess:
+    match, is_guessed = guess.match, guess.measure is Source.BORNE_OUT
+    if doubt := _contradiction(match, numbers):
+        return replace(guess, unit=Source.GUESSED, doubt=doubt, dropped=is_guessed)
+    is_grown_up = match.fit is Fit.CHILDREN and not children and match.measure.key != "age"
+    if match.fit is Fit.ODD or is_grown_up:
+        doubt = (
+            "its values would suit children" if is_grown_up else "its values do not show it well"
+        )
+        if is_guessed:
+            return replace(
+                guess,
+                measure=Source.GUESSED,
+                unit=Source.GUESSED if match.rivals else guess.unit,
+                doubt=doubt,
+            )
+        return (
+            replace(guess, unit=Source.GUESSED, doubt=doubt) if match.measure.units[1:] else guess
+        )
+    return replace(guess, unit=Source.GUESSED) if match.rivals else guess
+
+
+def _contradiction(match: Match, numbers: Floats) -> str:
+    count = count_contradictions(match.measure, match.unit, numbers)
+    if not are_many(count, len(numbers)):
+        return ""
+    return f"{count / len(numbers):.0%} of its values would be impossible"
+
+
+def with_measure(column: Column, clues: Clues, guess: Guess | None, remarks: Remarks) -> Column:
+    profile, given = clues.profile, clues.given
+    column = replace(column, decimals=_decimals(clues.numbers), flagged=profile.flagged)
     for place, text in profile.examples.items():
         if _REWRITTEN.search(text):
             number = profile.written[place]
             value = f"{number.bound}{number.value(column.decimal_mark):g}"
             remarks.tell(column.name, f"{quoted(text)} was read as {value}.")
             break
-    if match is None:
+    if guess and (question := guess.question(column.name)):
+        remarks.questions.append(question)
+    if guess is None or guess.dropped:
         symbol = given.unit or _stated_unit(profile) or _unit_in(profile) or _usual_suffix(profile)
+        source = Source.CONFIRMED if given.measure == "" else Source.GUESSED
         return replace(
-            column, unit=Unit(symbol) if symbol else None, zero=given.zero or column.zero
+            column, unit=Unit(symbol) if symbol else None, sources=Sources(measure=source)
         )
-    measure, unit = match.measure, match.unit
-    if match.rivals:
-        choices = tuple((other.symbol, other.symbol) for other in (unit, *match.rivals))
-        text = f"{column.name} was taken to be in {unit.symbol}; it may be in {choices[1][1]}."
-        remarks.questions.append(Question(text, "unit", choices, column.name, blocking=False))
+    measure, unit = guess.match.measure, guess.match.unit
+    if guess.doubt and guess.measure.is_firm and guess.unit.is_firm:
+        remarks.tell(column.name, f"It was taken to be in {unit_words(unit)}: {guess.doubt}.")
     for suffix in profile.suffixes:
         if measure.find_unit(suffix) not in (None, unit):
             remarks.tell(column.name, f"Values typed in {suffix} were converted to {unit.symbol}.")
-    return replace(column, measure=measure, unit=unit, zero=given.zero or measure.zero)
+    # What 0 means follows from the measure, whatever its unit.
+    zero = Source.BORNE_OUT if guess.measure.is_firm else Source.GUESSED
+    sources = Sources(measure=guess.measure, unit=guess.unit, zero=zero)
+    return replace(column, measure=measure, unit=unit, zero=measure.zero, sources=sources)
 
 
 def occasion_of(profile: Profile, match: Match) -> frozenset[str]:
@@ -113,9 +220,13 @@ def _in_given_unit(match: Match, symbol: str) -> Match:
     raise InputError(f"{symbol!r} is not a unit of {match.measure.name}: use one of {known}.")
 
 
-def _likeliest_unit(measure: Measure, numbers: NDArray[np.float64], stated: str | None) -> Unit:
-    if stated and (unit := measure.find_unit(stated)):
-        return unit
+def _known_measure(measure: Measure, numbers: Floats, stated: str | None, children: bool) -> Match:
+    unit = measure.find_unit(stated) if stated else None
+    match = choose_match([Candidate(measure, False, unit)], numbers, children)
+    return match or Match(measure, unit or _likeliest_unit(measure, numbers), fit=Fit.ODD)
+
+
+def _likeliest_unit(measure: Measure, numbers: Floats) -> Unit:
     numbers = numbers[numbers != 0]
 
     def misfits(unit: Unit) -> tuple[bool, int, int]:
@@ -145,7 +256,7 @@ def _unit_in(profile: Profile) -> str | None:
     return next((unit[1] for unit in found if unit and is_unit(unit[1])), None)
 
 
-def _decimals(numbers: NDArray[np.float64]) -> int:
+def _decimals(numbers: Floats) -> int:
     """The fewest decimals that write nine numbers in ten."""
     for decimals in range(_MOST_DECIMALS):
         if not len(numbers) or np.mean(np.abs(numbers.round(decimals) - numbers) < 1e-9) >= 0.9:

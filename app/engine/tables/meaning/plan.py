@@ -1,7 +1,7 @@
 """The plan of a table: all that is needed to read any batch of its rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +11,16 @@ from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, ColumnAnswers, Question
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import ONE_COLUMN_ONLY, Column, Kind, Role, Source
 from app.engine.tables.labels import choose_labels
 from app.engine.tables.layout.arrangement import Arrangement, estimate_flags
 from app.engine.tables.meaning import vocabulary
+from app.engine.tables.meaning.codes import settle_codes
+from app.engine.tables.meaning.crosscheck import guess_measures
 from app.engine.tables.meaning.kinds import find_kind, is_whole, looks_coded
-from app.engine.tables.meaning.measures import Matcher, occasion_of, with_measure
+from app.engine.tables.meaning.measures import Clues, Guess, occasion_of, with_measure
 from app.engine.tables.meaning.profile import Profile
-from app.engine.tables.meaning.relations import resolve_relations
+from app.engine.tables.meaning.relations import borne_out_relations, resolve_relations
 from app.engine.tables.meaning.roles import find_roles
 from app.engine.tables.meaning.styles import FileStyle, Remarks, settle_dates, settle_decimal_mark
 from app.engine.tables.texts import quoted
@@ -49,28 +51,22 @@ class Plan:
     questions: tuple[Question, ...]
 
 
-@dataclass(frozen=True)
-class _Numbers:
-    """How a column reads if it stays a column of numbers."""
-
-    column: Column
-    remarks: Remarks
-    occasion: frozenset[str] = frozenset()
-
-
 def make_plan(table: Arrangement, answers: Answers, dictionary: Dictionary) -> Plan:
     profiles = [Profile(field) for field in table.fields]
     _refuse_unknown_columns(answers, [profile.name for profile in profiles])
-    kinds = {p.name: _kind(p, answers.about(p.name)) for p in profiles}
+    given = {name: column.role for name, column in answers.columns.items() if column.role}
+    given = _remembered_roles(profiles, answers, given) | given
+    kinds = {p.name: _kind(p, given.get(p.name), answers.about(p.name)) for p in profiles}
     numeric = [profile for profile in profiles if kinds[profile.name] is Kind.NUMBER]
     style = FileStyle.of(table, numeric, [p for p in profiles if kinds[p.name] is Kind.DATE])
     # Numbers come first, because a known measure is never an identifier or an outcome.
-    matcher = Matcher.for_cohort(dictionary, numeric)
-    numbers = {p.name: _as_numbers(p, style, answers.about(p.name), matcher) for p in numeric}
+    told = {profile.name: Remarks() for profile in numeric}
+    clues = {p.name: _clues(p, style, answers, told[p.name]) for p in numeric}
+    coded = {name for name, each in clues.items() if _is_declared_coded(each, given.get(name))}
+    guesses = guess_measures({n: each for n, each in clues.items() if n not in coded}, dictionary)
+    measured = {name for name, guess in guesses.items() if not guess.dropped}
     flags = estimate_flags(table.fields)
-    given = {name: column.role for name, column in answers.columns.items() if column.role}
     given |= {flag.name: Role.IGNORED for flag in flags.values()}
-    measured = {name for name, read in numbers.items() if read.column.measure}
     roles = find_roles(profiles, kinds, given, measured)
 
     columns, remarks = [], Remarks()
@@ -78,16 +74,20 @@ def make_plan(table: Arrangement, answers: Answers, dictionary: Dictionary) -> P
         name, role = profile.name, roles.get(profile.name)
         kind = _kind_in_role(kinds[name], role)
         if kind is Kind.NUMBER:
-            columns.append(replace(numbers[name].column, role=role or numbers[name].column.role))
-            remarks.assumptions += numbers[name].remarks.assumptions
-            remarks.questions += numbers[name].remarks.questions
+            column = _as_numbers(clues[name], guesses.get(name), name in coded, told[name])
+            column = replace(column, role=role or column.role)
+            remarks.assumptions += told[name].assumptions
+            remarks.questions += told[name].questions
         else:
             column = Column(name=name, kind=kind, role=role or _PLAIN_ROLES[kind])
-            columns.append(_as_text(column, profile, style, answers.about(name), remarks))
-            _tell_if_unmeasured(columns[-1], profile, dictionary, remarks)
+            column = _as_text(column, profile, style, answers, remarks)
+            _tell_if_unmeasured(column, profile, dictionary, remarks)
+        if answers.about(name).role:
+            column = replace(column, sources=replace(column.sources, role=Source.CONFIRMED))
         if flag := flags.get(name):
-            columns[-1] = replace(columns[-1], estimate_flag=flag.name)
+            column = replace(column, estimate_flag=flag.name)
             remarks.tell(name, f"The values that {flag.name} marks are estimates.")
+        columns.append(column)
     if answers.transposed is None and _is_transposed(profiles[0], measured, dictionary):
         choices = ((True, "Each column is a patient"), (False, "Each row is a patient"))
         text = "The first column names measures. Is each further column a patient or a visit?"
@@ -96,9 +96,28 @@ def make_plan(table: Arrangement, answers: Answers, dictionary: Dictionary) -> P
     columns = [
         replace(c, shares_measure=held[c.measure.key] > 1) if c.measure else c for c in columns
     ]
-    occasions = {name: read.occasion for name, read in numbers.items()}
+    occasions = {name: occasion_of(clues[name].profile, guesses[name].match) for name in measured}
     relations = resolve_relations(columns, occasions, dictionary.relations)
+    relations = borne_out_relations(relations, columns, table.fields, remarks)
+    columns = settle_codes(columns, clues, dictionary.relations, relations, remarks)
     return Plan(tuple(columns), relations, tuple(remarks.assumptions), tuple(remarks.questions))
+
+
+def _remembered_roles(
+    profiles: Sequence[Profile], answers: Answers, given: Mapping[str, Role]
+) -> dict[str, Role]:
+    """The roles from another file that this one's columns can have."""
+    roles = {}
+    for profile in profiles:
+        role = answers.remembered_about(profile.name).role
+        is_taken = role in ONE_COLUMN_ONLY and role in given.values()
+        is_constant = role is Role.IDENTIFIER and len(profile.texts) == 1 < profile.count
+        is_other_kind = (
+            role is Role.MEASUREMENT and profile.number_share < 0.5 and profile.count
+        ) or (role is Role.DATE and not (profile.dates or profile.number_count))
+        if role and not (is_taken or is_constant or is_other_kind):
+            roles[profile.name] = role
+    return roles
 
 
 def _refuse_unknown_columns(answers: Answers, names: Sequence[str]) -> None:
@@ -129,9 +148,9 @@ def _tell_if_unmeasured(
         remarks.tell(column.name, f"It holds text such as {example}, so no limits apply to it.")
 
 
-def _kind(profile: Profile, given: ColumnAnswers) -> Kind:
-    if given.role in _KINDS_OF_ROLES:
-        return _KINDS_OF_ROLES[given.role]
+def _kind(profile: Profile, role: Role | None, given: ColumnAnswers) -> Kind:
+    if role in _KINDS_OF_ROLES:
+        return _KINDS_OF_ROLES[role]
     return Kind.NUMBER if given.measure or profile.field.part is not None else find_kind(profile)
 
 
@@ -145,32 +164,39 @@ def _kind_in_role(kind: Kind, role: Role | None) -> Kind:
     return kind
 
 
-def _as_numbers(
-    profile: Profile, style: FileStyle, given: ColumnAnswers, matcher: Matcher
-) -> _Numbers:
-    remarks = Remarks()
-    mark = settle_decimal_mark(profile, style, given, remarks)
-    column = Column(name=profile.name, kind=Kind.NUMBER, role=Role.MEASUREMENT, decimal_mark=mark)
-    coded = given.role is Role.CATEGORY or (profile.field.coded and given == ColumnAnswers())
-    match = None if coded else matcher.match(profile, profile.numbers(mark), given)
-    column = with_measure(column, profile, match, given, remarks)
-    if match:
-        return _Numbers(column, remarks, occasion_of(profile, match))
+def _clues(profile: Profile, style: FileStyle, answers: Answers, remarks: Remarks) -> Clues:
+    mark = settle_decimal_mark(profile, style, answers, remarks)
+    return Clues(profile, mark, answers.about(profile.name), answers.remembered_about(profile.name))
+
+
+def _is_declared_coded(clues: Clues, role: Role | None) -> bool:
+    is_unanswered = role is None and clues.given == ColumnAnswers()
+    return role is Role.CATEGORY or (clues.profile.field.coded and is_unanswered)
+
+
+def _as_numbers(clues: Clues, guess: Guess | None, coded: bool, remarks: Remarks) -> Column:
+    profile = clues.profile
+    column = Column(
+        name=profile.name, kind=Kind.NUMBER, role=Role.MEASUREMENT, decimal_mark=clues.decimal_mark
+    )
+    column = with_measure(column, clues, guess, remarks)
+    if column.measure:
+        return column
     if coded or _is_coded(column, profile):
-        return _Numbers(replace(column, role=Role.CATEGORY), remarks)
-    return _Numbers(column if profile.count else replace(column, role=Role.IGNORED), remarks)
+        return replace(column, role=Role.CATEGORY)
+    return column if profile.count else replace(column, role=Role.IGNORED)
 
 
 def _as_text(
-    column: Column, profile: Profile, style: FileStyle, given: ColumnAnswers, remarks: Remarks
+    column: Column, profile: Profile, style: FileStyle, answers: Answers, remarks: Remarks
 ) -> Column:
     if column.kind is Kind.DATE:
         if profile.says(vocabulary.BIRTH):
             remarks.tell(column.name, _BIRTH_DATES)
-        return settle_dates(column, profile, style, given, remarks)
+        return settle_dates(column, profile, style, answers, remarks)
     if column.kind is Kind.CATEGORY:
         return _with_labels(column, profile, remarks)
-    if column.role is Role.PERSONAL and given.role is None:
+    if column.role is Role.PERSONAL and answers.about(column.name).role is None:
         remarks.tell(
             column.name, "This seems to identify people, so it is kept out of the analysis."
         )

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.sampling import sample_positions
+from app.engine.tables.columns import Column, Mark
 from app.engine.tables.dates import WrittenDate, is_partial_date, read_date
 from app.engine.tables.grid import is_blank, mask
 from app.engine.tables.layout.arrangement import Field
 from app.engine.tables.meaning.vocabulary import DATE, GESTATION, says
 from app.engine.tables.numbers import FLAGS, WEEKS, WrittenNumber, read_number
+from app.engine.tables.parsing import parse_cells
 from app.engine.tables.plain import plain_numbers
 from app.engine.tables.texts import clean, means_no_value
 
@@ -36,6 +38,12 @@ def sample_cells(cells: pa.Array, size: int) -> pa.Array:
     if len(cells) > size and len(sample) < size / 10:
         return _spaced(cells.filter(~is_blank(cells)), size)
     return sample
+
+
+def row_sample(field: Field, column: Column) -> NDArray[np.float64]:
+    """A numeric column's values in rows that are the same for every column; NaN for the rest."""
+    values, marks = parse_cells(column, _spaced(field.cells, SAMPLE_SIZE))
+    return np.where(marks == Mark.VALUE, values.to_numpy(zero_copy_only=False), np.nan)
 
 
 def _spaced(cells: pa.Array, size: int) -> pa.Array:

@@ -8,8 +8,8 @@ from datetime import date
 import numpy as np
 
 from app.engine.errors import InputError
-from app.engine.tables.answers import Assumption, ColumnAnswers, Question
-from app.engine.tables.columns import Column
+from app.engine.tables.answers import Answers, Assumption, Question
+from app.engine.tables.columns import Column, Source
 from app.engine.tables.dates import iso_text, read_serial
 from app.engine.tables.layout.arrangement import Arrangement
 from app.engine.tables.meaning import vocabulary
@@ -55,8 +55,9 @@ class FileStyle:
 
 
 def settle_decimal_mark(
-    profile: Profile, style: FileStyle, given: ColumnAnswers, remarks: Remarks
+    profile: Profile, style: FileStyle, answers: Answers, remarks: Remarks
 ) -> str:
+    given, remembered = answers.about(profile.name), answers.remembered_about(profile.name)
     if given.decimal_mark is not None:
         if given.decimal_mark not in _MARK_NAMES:
             raise InputError(f"The decimal mark of {profile.name} must be a point or a comma.")
@@ -70,7 +71,11 @@ def settle_decimal_mark(
         mark = profile.decimal_marks.most_common(1)[0][0]
     elif not open_cells:
         return "." if profile.field.stored else style.decimal_mark or "."
-    elif settled := _mark_by_size(profile, open_cells) or style.decimal_mark:
+    elif (
+        settled := _mark_by_size(profile, open_cells)
+        or style.decimal_mark
+        or remembered.decimal_mark
+    ):
         mark = settled
     else:
         remarks.questions.append(_mark_question(profile, open_cells[0]))
@@ -103,21 +108,31 @@ def _mark_question(profile: Profile, place: int) -> Question:
 
 
 def settle_dates(
-    column: Column, profile: Profile, style: FileStyle, given: ColumnAnswers, remarks: Remarks
+    column: Column, profile: Profile, style: FileStyle, answers: Answers, remarks: Remarks
 ) -> Column:
     dates = profile.dates
     latest_year = date.today().year + (0 if profile.says(vocabulary.BIRTH) else _YEARS_AHEAD)
     open_order = {text: written for text, written in dates.items() if written.open_order}
     mixed = all(_order_votes(profile))
-    known = (given.day_first, _proven_order(profile), None if mixed else style.day_first)
-    day_first = next((order for order in known if order is not None), None)
+    known = (
+        (answers.about(column.name).day_first, Source.CONFIRMED),
+        (_proven_order(profile), Source.BORNE_OUT),
+        (None if mixed else style.day_first, Source.BORNE_OUT),
+        (None if mixed else answers.remembered_about(column.name).day_first, Source.GUESSED),
+    )
+    day_first, source = next(
+        (each for each in known if each[0] is not None), (None, Source.GUESSED)
+    )
     doubtful = [text for text, written in open_order.items() if written.first != written.second]
     doubtful.sort(key=lambda text: max(dates[text].first, dates[text].second) > _MONTHS)
-    if day_first is None and doubtful:
+    if not source.is_firm and doubtful:
         choices = ((True, "The day comes first"), (False, "The month comes first"))
         text = f"In {column.name}, does the day or the month come first in {quoted(doubtful[0])}?"
         text += " The column holds dates in both orders." if mixed else ""
-        remarks.questions.append(Question(text, "day_first", choices, column.name))
+        if day_first is not None:
+            text += f" It was read as in another file, with the {'day' if day_first else 'month'} first."
+        held = choices[::-1] if day_first is False else choices
+        remarks.questions.append(Question(text, "day_first", held, column.name, day_first is None))
     elif doubtful:
         remarks.tell(column.name, f"Dates have the {'day' if day_first else 'month'} first.")
     for text, written in dates.items():
@@ -128,7 +143,8 @@ def settle_dates(
     if profile.number_count and (serial := read_serial(f"{profile.numbers()[0]:.0f}")):
         remarks.tell(column.name, "Numbers were read as a spreadsheet's dates, so "
                      f"{profile.numbers()[0]:.0f} is {iso_text(serial)}.")  # fmt: skip
-    column = replace(column, day_first=day_first, latest_year=latest_year)
+    sources = replace(column.sources, day_first=source)
+    column = replace(column, day_first=day_first, latest_year=latest_year, sources=sources)
     if len(open_order) <= len(dates) / 2:
         return column
     separator = Counter(written.separator for written in open_order.values()).most_common(1)[0][0]

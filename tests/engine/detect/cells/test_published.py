@@ -3,18 +3,18 @@ import pytest
 
 from app.engine.detect.check import check
 from app.engine.detect.options import CheckOptions, Method
-from benchmarks import real_faults, seeded_errors
+from benchmarks import real_faults, seeded_errors, wild
 
 
 def test_the_slips_of_cardio_train_are_undone_and_its_hypertensives_kept(public_data):
-    queued, restored, hypertensives, settled, correlation = real_faults.cardio_shares(
+    queued, restored, hypertensives, settled, _, correlation = real_faults.cardio_shares(
         public_data
     ).values()
     assert queued >= 0.99
     assert restored == 1
     assert hypertensives <= 0.02
     assert settled >= 0.85
-    assert correlation > 0.7
+    assert correlation > 0.45  # From 0.02. Six gross values may hide critical ones, and wait.
 
 
 def test_the_extremes_of_very_ill_patients_are_not_queued(public_data):
@@ -36,4 +36,12 @@ def test_seeded_slips_in_nhanes_are_found_and_undone(public_data):
     figures = seeded_errors.score(truth.astype({"true": float}), check(dirty).findings)
     assert figures["average_precision"] >= 0.95
     assert figures["queue_precision"] >= 0.95
-    assert figures["restored"] >= 0.62
+    assert figures["restored"] >= 0.56  # A factor that is no unit of the measure is not offered.
+
+
+def test_no_unattended_change_harms_a_real_table(public_data):
+    scores = wild.score_folder(public_data / "wild").sum()
+    assert (scores["Harmful"], scores["Refused"]) == (0, 0)
+    assert scores["Changes"] > 0
+    assert scores["Real cells queued"] <= 150
+    assert scores["Wrong cells queued"] >= 150

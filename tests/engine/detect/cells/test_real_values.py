@@ -2,9 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.engine.measures.measure import Zero
-from app.engine.repair.corrections import safe_changes
-from app.engine.tables.answers import Answers, ColumnAnswers
+from app.engine.detect.policy import safe_changes
 
 
 @pytest.mark.parametrize("count", [30, 200])
@@ -121,10 +119,28 @@ def test_two_real_humps_are_not_two_units(adults, queue_of):
     assert queue_of(adults).empty
 
 
-def test_a_far_zero_in_an_unknown_column_is_queued_until_called_real(adults, queue_of):
-    adults["jump"] = np.random.default_rng(0).normal(190, 20, len(adults)).round()
-    adults.loc[:29, "jump"] = 0
+def test_a_common_value_is_no_code_however_it_looks(queue_of):
+    random = np.random.default_rng(1)
+    ward = {
+        "temp": random.normal(36.8, 0.1, 20_000).round(1),
+        "spo2": random.integers(97, 100, 20_000),
+    }
+    assert queue_of(pd.DataFrame(ward)).empty
+
+
+def test_two_related_values_that_are_both_extreme_are_an_ill_patients(queue_of):
+    random = np.random.default_rng(0)
+    kidneys = random.normal(0, 0.2, 200)
+    first, second = (np.exp(kidneys + random.normal(0, 0.12, 200)) for _ in range(2))
+    cohort = pd.DataFrame({"marker_a": (14 * first).round(), "marker_b": (0.9 * second).round(2)})
+    cohort.loc[5] = 84, 4.6
+    assert queue_of(cohort).empty
+
+
+def test_a_pulse_far_below_any_outpatients_is_queued_and_kept(adults, queue_of):
+    adults["pulse"] = np.random.default_rng(0).normal(72, 8, len(adults)).round()
+    adults.loc[[2, 9], "pulse"] = 12, 16
     queue = queue_of(adults)
-    assert queue["cause"].tolist() == ["missing_code"] * 30
+    assert queue.index.tolist() == [(2, "pulse"), (9, "pulse")]
+    assert queue["critical"].all()
     assert not queue["safe"].any()
-    assert queue_of(adults, Answers(columns={"jump": ColumnAnswers(zero=Zero.REAL)})).empty

@@ -57,7 +57,7 @@ def test_a_third_of_a_column_in_another_unit_is_one_card(
     assert queue.index.get_level_values("row").tolist() == list(range(100))
     np.testing.assert_allclose(queue["suggestion"].astype(float), true, rtol=0.02)
     assert queue["pattern"].nunique() == 1
-    assert queue["safe"].mean() >= 0.95
+    assert queue["safe"].mean() >= 0.95 if has_headers else not queue["safe"].any()
     assert not has_headers or words in queue.iloc[0].reason
 
 
@@ -71,7 +71,7 @@ def test_a_code_for_missing_gets_no_suggestion(adults, queue_of):
     }
 
 
-def test_an_impossible_value_with_two_readings_can_only_be_blanked_in_bulk(adults, queue_of):
+def test_an_impossible_value_with_two_readings_waits_for_a_person(adults, queue_of):
     adults.loc[4, ["systolic", "diastolic"]] = 135, 8
     found = queue_of(adults).loc[4, "diastolic"]
     assert (found.level, found.cause, found.safe) == ("error", "limits", False)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from app.engine.detect.policy import apply_policy
 from app.engine.detect.records.faults import find_record_faults
 from app.engine.tables.reading import read_table
 
@@ -14,7 +15,8 @@ def faults(tmp_path):
         path = tmp_path / "table.csv"
         text = data if isinstance(data, str) else data.to_csv(index=False)
         path.write_text(text, encoding="utf-8")
-        return find_record_faults(read_table(path))
+        table = read_table(path)
+        return apply_policy(table, find_record_faults(table))
 
     return faults
 

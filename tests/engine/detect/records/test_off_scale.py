@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from app.engine.detect.check import find_wrong_cells
-from app.engine.repair.corrections import safe_changes
+from app.engine.detect.policy import safe_changes
 from app.engine.tables.frames import table_from_frame
 
 MIDDLES = {"potassium": 4.2, "glucose": 5.5, "systolic": 130, "tug": 9}

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from app.engine.errors import InputError
 from app.engine.measures.dictionary import load_dictionary
 from app.engine.measures.measure import Zero
+from app.engine.plausibility.matching import match_header
 
 DICTIONARY = load_dictionary()
 MEASURES = list(DICTIONARY.measures.values())
@@ -16,7 +17,7 @@ def around(middle, spread=0.12, count=200):
 
 
 def meaning(header, values, *args, **options):
-    match = DICTIONARY.match(header, np.array(values, dtype=float), *args, **options)
+    match = match_header(DICTIONARY, header, np.array(values, dtype=float), *args, **options)
     return match and (match.measure.key, match.unit.symbol)
 
 
@@ -52,6 +53,13 @@ def meaning(header, values, *args, **options):
         ("pre_albumin", 25, "prealbumin", "mg/dL"),
         ("grip_left_2", 30, "grip", "kg"),
         ("TUG (s)", 11, "timed_up_and_go", "s"),
+        ("mean arterial BP", 90, "mean_pressure", "mmHg"),
+        ("sitting SBP", 130, "systolic", "mmHg"),
+        ("S-Creatinine", 80, "creatinine", "µmol/L"),
+        ("age_day1", 60, "age", "years"),
+        ("age_days", 60, "age", "days"),
+        ("weight_6m", 80, "weight", "kg"),
+        ("Apgar1", 8, "apgar", "points"),
         ("Borg", 13, "borg_rpe", "points"),
         ("Borg", 4, "borg_cr10", "points"),
     ],
@@ -70,6 +78,13 @@ def test_header_and_values_together_give_the_measure_and_its_unit(header, middle
         ("sit and bend forward_cm", around(15)),
         ("urine_sodium", around(130)),
         ("pulse_pressure", around(55)),
+        ("24h sodium", around(140, 0.03)),
+        ("venous pO2", around(45)),
+        ("sitting height", around(88)),
+        ("Protein_S", around(70)),
+        ("HbS", around(12)),
+        ("ca_27_29", around(9.5)),
+        ("sbp_score", around(120)),
         ("hr", np.arange(24)),
         ("temp", around(21)),
         ("ca", [0, 2, 3]),
@@ -105,12 +120,12 @@ def test_a_single_value_does_not_overrule_a_stated_unit():
 
 
 def test_a_whole_column_overrules_a_stated_unit_and_keeps_it_as_a_rival():
-    match = DICTIONARY.match("height (cm)", around(1.7, 0.05))
+    match = match_header(DICTIONARY, "height (cm)", around(1.7, 0.05))
     assert [match.unit.symbol, *(unit.symbol for unit in match.rivals)] == ["m", "cm"]
 
 
 def test_a_lone_weight_of_140_may_be_pounds_or_kilograms():
-    match = DICTIONARY.match("weight", np.array([140.0]))
+    match = match_header(DICTIONARY, "weight", np.array([140.0]))
     assert {match.unit.symbol, *(unit.symbol for unit in match.rivals)} == {"lb", "kg"}
 
 
@@ -142,9 +157,16 @@ def test_zero_is_missing_real_or_a_question_by_measure():
     def zeros(*keys):
         return {DICTIONARY[key].zero for key in keys}
 
-    assert zeros("glucose", "diastolic", "skinfold", "insulin", "bmi") == {Zero.MISSING}
+    assert zeros("glucose", "skinfold", "insulin", "bmi") == {Zero.MISSING}
     assert zeros("pregnancies", "st_depression", "berg") == {Zero.REAL}
-    asked = ("heart_rate", "respiratory_rate", "systolic", "mean_pressure", "timed_up_and_go")
+    asked = (
+        "heart_rate",
+        "respiratory_rate",
+        "systolic",
+        "diastolic",
+        "mean_pressure",
+        "timed_up_and_go",
+    )
     assert zeros(*asked) == {Zero.ASK}
 
 
@@ -179,5 +201,5 @@ def test_an_unknown_key_is_refused_in_words():
 @given(st.text(max_size=30), st.sampled_from(MEASURES), st.lists(st.floats(), max_size=12))
 def test_any_header_and_values_give_no_match_or_a_unit_of_the_measure(text, measure, values):
     for header in (text, measure.name, f"{measure.name} {text}"):
-        match = DICTIONARY.match(header, np.array(values))
+        match = match_header(DICTIONARY, header, np.array(values))
         assert match is None or match.unit in match.measure.units

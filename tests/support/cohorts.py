@@ -1,3 +1,5 @@
+"""A clinic of adults with nothing wrong, and the findings about a frame."""
+
 import numpy as np
 import pandas as pd
 import pytest

@@ -1,0 +1,188 @@
+"""Testing the guesses about a table's measures against each other."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from app.engine.arrays import Floats, Mask
+from app.engine.measures.dictionary import Dictionary
+from app.engine.measures.measure import ADULT_YEARS, Unit
+from app.engine.plausibility.codes import CODES
+from app.engine.plausibility.limits import assess
+from app.engine.plausibility.matching import Fit, Match, are_many
+from app.engine.plausibility.messages import unit_words
+from app.engine.tables.columns import Column, Kind, Role, Source
+from app.engine.tables.meaning.measures import Clues, Guess, guess_measure
+from app.engine.tables.meaning.profile import row_sample
+
+Guesses = dict[str, Guess]
+
+_CHILD_YEARS = 16
+
+
+def guess_measures(clues: Mapping[str, Clues], dictionary: Dictionary) -> Guesses:
+    """Age is settled first, because a child's 65 is centimetres and an adult's is inches."""
+
+    def guessed(children: bool) -> Guesses:
+        guesses = {name: guess_measure(each, dictionary, children) for name, each in clues.items()}
+        return {name: guess for name, guess in guesses.items() if guess}
+
+    guesses = guessed(children=False)
+    name = next((name for name, guess in guesses.items() if guess.match.measure.key == "age"), None)
+    if name is None:
+        return _with_settled_units(guesses, clues, None)
+    age, numbers = guesses[name], _sample(clues[name], guesses[name].match)
+    as_children = guessed(children=True)
+
+    def cohort(unit: Unit) -> tuple[Guesses, Floats]:
+        years = unit.to_base(numbers)
+        known = years[~np.isnan(years)]
+        return as_children if len(known) and np.median(known) < _CHILD_YEARS else guesses, years
+
+    def misfits(unit: Unit) -> float:
+        return _misfit_share(name, *cohort(unit), clues)
+
+    if age.unit is not Source.CONFIRMED:
+        age = _tested_age(age, {unit: misfits(unit) for unit in age.match.measure.units})
+    guesses, years = cohort(age.match.unit)
+    is_known = not (age.dropped or misfits(age.match.unit))
+    return _with_settled_units(guesses | {name: age}, clues, years if is_known else None)
+
+
+def _tested_age(age: Guess, misfits: Mapping[Unit, float]) -> Guess:
+    """`misfits` has, for each unit, the share of the rows that contradict it; 0 where few do."""
+    match = age.match
+    fitting = [unit for unit, share in misfits.items() if not share]
+    if not misfits[match.unit]:
+        if match.stated or match.fit is not Fit.CHILDREN:
+            return age
+        if match.unit == match.measure.units[0] and age.measure.is_firm and not age.doubt:
+            return replace(age, match=replace(match, rivals=()), unit=Source.BORNE_OUT)
+        # Only adults' ages are so large in days that they can be nothing else.
+        rivals = tuple(unit for unit in fitting if unit != match.unit)
+        return (
+            replace(age, match=replace(match, rivals=rivals), unit=Source.GUESSED)
+            if rivals
+            else age
+        )
+    doubt = (
+        f"in {unit_words(match.unit)}, {misfits[match.unit]:.0%} of the rows would have an "
+        "impossible age, or a height or weight that does not suit it"
+    )
+    best = min(misfits, key=misfits.__getitem__)
+    unit = best if misfits[best] < misfits[match.unit] / 2 else match.unit
+    rivals = (*fitting, match.unit) if fitting else tuple(misfits)
+    match = replace(match, unit=unit, rivals=tuple(each for each in rivals if each != unit))
+    return replace(
+        age, match=match, unit=Source.GUESSED, doubt=doubt, dropped=age.dropped and unit != best
+    )
+
+
+def _misfit_share(age: str, guesses: Guesses, years: Floats, clues: Mapping[str, Clues]) -> float:
+    """The share of the rows whose height or weight belies these ages; 0 unless they are many."""
+    known = ~np.isnan(years)
+    measure = guesses[age].match.measure
+    too_old = measure.limits.excludes(years)
+    # A masked age is one value again and again. Ages in a smaller unit are many.
+    misfit = too_old & (len(np.unique(years[too_old])) > 3)
+    for name, guess in guesses.items():
+        match = guess.match
+        if guess.dropped or not (match.measure.adult_limits and match.measure.children):
+            continue
+        values = _sample(clues[name], match)
+        misfit |= known & np.logical_and.reduce(
+            [_is_odd(match, unit, values, years) for unit in (match.unit, *match.rivals)]
+        )
+        if match.fit is Fit.CHILDREN and match.measure.key == "height":
+            misfit |= (years >= ADULT_YEARS) & match.measure.typical.excludes(
+                match.unit.to_base(values)
+            )
+    return float(misfit.sum() / known.sum()) if are_many(misfit.sum(), known.sum()) else 0.0
+
+
+def _is_odd(match: Match, unit: Unit, values: Floats, years: Floats) -> Mask:
+    """Possible for somebody, but not to be expected at this age, even in another unit."""
+    odd = ~assess(match.measure, unit, values).impossible
+    for each in dict.fromkeys([unit, *(u for u in match.measure.units if not u.stated_only)]):
+        found = assess(match.measure, each, values, years)
+        is_odd = found.impossible | found.unusual
+        # A part of the column may be in another unit, but not most of it.
+        if each == unit or (odd & ~is_odd).sum() < 0.5 * np.isfinite(values).sum():
+            odd &= is_odd
+    return odd
+
+
+def _with_settled_units(
+    guesses: Guesses, clues: Mapping[str, Clues], years: Floats | None
+) -> Guesses:
+    """Where two units fit a column, the patients' ages decide, and then the file's other units."""
+    settled = dict(guesses)
+
+    def settle(name: str, fitting: list[Unit], why: str) -> None:
+        if len(fitting) == 1:
+            guess = settled[name]
+            match = replace(guess.match, unit=fitting[0], rivals=())
+            settled[name] = replace(
+                guess, match=match, unit=Source.BORNE_OUT, doubt=guess.doubt or why
+            )
+
+    for name in filter(lambda name: _is_open(settled[name]), guesses):
+        if years is not None and guesses[name].match.measure.children:
+            settle(
+                name,
+                _by_age(guesses[name].match, clues[name], years),
+                "that suits the patients' ages",
+            )
+    for name in filter(lambda name: _is_open(settled[name]), guesses):
+        settle(
+            name,
+            _by_system(guesses[name].match, settled),
+            "the file's other units are of that kind",
+        )
+    return settled
+
+
+def _is_open(guess: Guess) -> bool:
+    """Whether the values fit several units, and nothing else speaks for or against one of them."""
+    match = guess.match
+    is_doubted = guess.dropped or match.stated or (guess.doubt and guess.measure.is_firm)
+    return bool(match.rivals) and not is_doubted and match.measure.key != "age"
+
+
+def _by_age(match: Match, clues: Clues, years: Floats) -> list[Unit]:
+    units, values = (match.unit, *match.rivals), _sample(clues, match)
+    assessed = (assess(match.measure, unit, values, years) for unit in units)
+    odd = [int((found.impossible | found.unusual).sum()) for found in assessed]
+    total = int(np.isfinite(values).sum())
+    return [
+        unit
+        for unit, count in zip(units, odd, strict=True)
+        if not are_many(count - min(odd), 4 * total)
+    ]
+
+
+def _by_system(match: Match, guesses: Guesses) -> list[Unit]:
+    """Only a settled column that could have been in either system says anything."""
+    units = (match.unit, *match.rivals)
+    systems = {unit.system for unit in units}
+    votes = {
+        guess.match.unit.system
+        for guess in guesses.values()
+        if guess.unit.is_firm and guess.measure.is_firm and not guess.dropped
+        if systems <= {unit.system for unit in guess.match.measure.units}
+    }
+    return [] if "" in systems else [unit for unit in units if unit.system in votes]
+
+
+def _sample(clues: Clues, match: Match) -> Floats:
+    column = Column(
+        name=clues.profile.name,
+        kind=Kind.NUMBER,
+        role=Role.MEASUREMENT,
+        measure=match.measure,
+        unit=match.unit,
+        decimal_mark=clues.decimal_mark,
+    )
+    values = row_sample(clues.profile.field, column)
+    return np.where(np.isin(values, CODES), np.nan, values)

@@ -1,0 +1,73 @@
+"""A table's numbers as the checks read them, and the age of each row's patient."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from app.engine.arrays import Floats, Mask
+from app.engine.measures.measure import Relation, Zero
+from app.engine.plausibility import messages
+from app.engine.plausibility.relations import comparisons, is_broken
+from app.engine.tables.columns import Column, Mark
+from app.engine.tables.table import Table
+
+_LARGEST_NUMBER = 1e30  # Anything larger is as wrong, and its square would overflow.
+
+
+class Breach(NamedTuple):
+    relation: Relation
+    columns: list[int]  # The subject first.
+    broken: Mask  # For each row.
+
+    def describe(self, columns: Sequence[Column]) -> str:
+        return messages.breach(self.relation, [columns[at].label for at in self.columns])
+
+
+def written(table: Table, column: Column) -> Floats:
+    """The numbers that somebody wrote. A censored or an estimated cell is never a suspect."""
+    numbers = table.numbers(column.name).clip(-_LARGEST_NUMBER, _LARGEST_NUMBER)
+    return np.where(table.cell_marks(column.name) == Mark.VALUE, numbers, np.nan)
+
+
+def measured(table: Table, column: Column) -> Floats:
+    """The written numbers, less the zeros and codes that are not, or may not be, measurements."""
+    numbers = written(table, column)
+    doubted = (*column.codes, *column.recurring, *([] if column.zero is Zero.REAL else [0]))
+    return np.where(np.isin(numbers, doubted), np.nan, numbers) if doubted else numbers
+
+
+def age_column(columns: Iterable[Column]) -> Column | None:
+    """Limits by age never rest on a guess at the age."""
+    return next((column for column in columns if column.is_age and column.is_established), None)
+
+
+def ages(table: Table) -> Floats:
+    """In years. An age is NaN where it is absent or impossible, or the body's size belies it."""
+    column = age_column(table.measurements)
+    if column is None:
+        return np.full(table.row_count, np.nan)
+    numbers = table.numbers(column.name)
+    years = np.where(column.assess(numbers).impossible, np.nan, column.to_base(numbers))
+    belied = np.zeros(table.row_count, np.intp)
+    for size in table.measurements:
+        if size.measure and size.measure.adult_limits:
+            values = measured(table, size)
+            found = size.assess(values, years)
+            rows = np.flatnonzero(found.impossible | found.unusual)
+            belied[rows] += ~size.assess(values[rows]).impossible
+    # One wrong age is likelier than a wrong height and a wrong weight together.
+    return np.where(belied > 1, np.nan, years)
+
+
+def find_breaches(
+    relations: Iterable[Relation], columns: Sequence[Column], values: Floats
+) -> tuple[Breach, ...]:
+    """One entry for each comparison that the columns allow, whether or not any row breaks it."""
+    place = {column.name: at for at, column in enumerate(columns)}
+    breaches = []
+    for comparison in comparisons(relations, place):
+        involved = [place[name] for name in comparison.names]
+        base = [columns[at].to_base(values[at]) for at in involved]
+        breaches.append(Breach(comparison, involved, is_broken(comparison, base)))
+    return tuple(breaches)
