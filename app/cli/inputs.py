@@ -18,6 +18,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Opening the file reports a missing one in a single line, where click would print its usage too.
 _PATH = click.Path(path_type=Path, readable=False)
+_MOST_OTHER_CHOICES = 4  # A workbook may have dozens of sheets.
 _OPTIONS = (
     click.argument("file", type=_PATH),
     click.option("--columns", type=_PATH, help="A TOML file of answers about the columns."),
@@ -61,13 +62,24 @@ def open_table(
         place = f"{assumption.column}: " if assumption.column else ""
         tell(place + assumption.text)
     for question in table.questions:
-        tell(question.text)
+        tell(f"{question.text} {_how_to_settle(question)}")
     return table
 
 
 def tell(text: str) -> None:
     """A remark on standard error, which keeps it out of piped results."""
     say(text, err=True)
+
+
+def _how_to_settle(question: "Question") -> str:
+    """The line for the choice that was assumed, and the values that could stand in it instead."""
+    from app.engine.tables.answers_file import answer_line, literal
+
+    assumed, *others = (value for value, _ in question.choices)
+    instead = ", ".join(map(literal, others[:_MOST_OTHER_CHOICES]))
+    instead += ", ..." if others[_MOST_OTHER_CHOICES:] else ""
+    line = f"Settle it in --columns: `{answer_line(question, assumed)}`"
+    return f"{line} (assumed), or {instead}." if others else f"{line}."
 
 
 def _with_answers(question: "Question") -> str:

@@ -1,11 +1,15 @@
 """`clearcohort read`."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from app.cli.inputs import open_table, table_options, tell
+from app.engine.wording import plain_number
+
+if TYPE_CHECKING:
+    from app.engine.tables.columns import Column
 
 
 @click.command(
@@ -13,7 +17,7 @@ from app.cli.inputs import open_table, table_options, tell
     "  clearcohort read visits.csv --explain"
 )
 @table_options
-@click.option("--explain", is_flag=True, help="Also say what each column was taken for.")
+@click.option("--explain", is_flag=True, help="Also say what each column was taken for, and why.")
 def read(explain: bool, **source: Any) -> None:
     """Print the table as it was understood, as CSV.
 
@@ -26,8 +30,27 @@ def read(explain: bool, **source: Any) -> None:
 
     table = open_table(**source)
     for column in table.columns if explain else ():
-        meaning = (column.role, column.measure.name if column.measure else "", column.symbol)
-        tell(f"{column.name}: {', '.join(filter(None, meaning))}")
+        tell(f"{column.name}: {_explained(column)}")
     names = [column.name for column in table.columns]
     cells = [canonical_cells(table, name) for name in names]
     write_csv(under_names(names, cells), sys.stdout.buffer, PLAIN_CSV)
+
+
+def _explained(column: "Column") -> str:
+    """Each fact about the column, with its source."""
+    from app.engine.tables.columns import Role
+
+    sources = column.sources
+    facts = [(str(column.role), sources.role)]
+    if column.measure:
+        facts += [(column.measure.name, sources.measure), (column.symbol, sources.unit)]
+    elif column.role is Role.MEASUREMENT:
+        facts += [("no known measure", sources.measure), (column.symbol, sources.unit)]
+    if column.role is Role.MEASUREMENT:
+        facts.append((f"zero {column.zero}", sources.zero))
+    if column.codes or sources.codes.is_firm:
+        codes = " ".join(map(plain_number, column.codes))
+        facts.append((f"codes {codes or 'none'}", sources.codes))
+    if column.day_first is not None:
+        facts.append(("day first" if column.day_first else "month first", sources.day_first))
+    return ", ".join(f"{fact} ({source.replace('_', ' ')})" for fact, source in facts if fact)

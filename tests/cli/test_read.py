@@ -38,6 +38,10 @@ def test_an_ambiguous_file_stops_with_the_line_that_answers_it(read):
         ("[columns.age]\nunit = 'kg'", "not a unit of Age"),
         ("[columns.age]\nmeasure = 'agee'", "no measure"),
         ("encoding = 'rot13'", "not rot13 text"),
+        ("[remembered.age]\nunit = 'months'", "'remembered' is not an answer"),
+        ("remembered_layout = ['sheet']", "not an answer"),
+        ("[columns.age]\ncodes = 999", "not a file of column answers"),
+        ("[columns.age]\ncodes = [nan]", "must be numbers"),
         ("[[", "not a file of column answers"),
     ],
 )
@@ -47,6 +51,17 @@ def test_a_wrong_answer_is_explained_in_one_line(read, answers, cause):
     assert cause in result.stderr
 
 
-def test_explain_says_what_each_column_was_taken_for(read):
-    result = read("id,Gewicht\na,70\n", "--explain")
-    assert "Gewicht: measurement, Weight, kg" in result.stderr
+def test_explain_says_what_each_column_was_taken_for_and_why(read):
+    answers = "[columns.Gewicht]\nunit = 'kg'\ncodes = [999, -1.5]"
+    result = read("id,Gewicht,seen\na,70,19/05/2023\n", "--explain", answers=answers)
+    assert "Gewicht: measurement (guessed), Weight (borne out), kg (confirmed)" in result.stderr
+    assert "codes 999 -1.5 (confirmed)" in result.stderr
+    assert "seen: date (guessed), day first (borne out)" in result.stderr
+
+
+def test_a_doubt_does_not_stop_a_command_and_comes_with_the_line_that_settles_it(read):
+    text = "id,marker\n" + "".join(f"p{n},{300 if n % 5 == 0 else n % 23 + 1}\n" for n in range(90))
+    result = read(text)
+    assert result.exit_code == 0
+    assert '`columns."marker".codes = []` (assumed), or [300].' in result.stderr
+    assert not read(text, answers='columns."marker".codes = [300]').stderr

@@ -1,11 +1,15 @@
 """What a reading assumed, what it must ask, and what a person answered."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from app.engine.measures.measure import Zero
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ONE_COLUMN_ONLY, Role
 
 Choice = str | int | bool | tuple[float, ...]
+
+# The answers that say where the table is in the file, and so which columns it has.
+LAYOUT = ("sheet", "header_row", "names", "encoding", "keep_uneven_rows", "transposed", "pivot")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +23,10 @@ class ColumnAnswers:
     codes: tuple[float, ...] | None = None  # Numbers that stand for missing; () for none.
     decimal_mark: str | None = None
     day_first: bool | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +43,11 @@ class Answers:
     columns: dict[str, ColumnAnswers] = field(default_factory=dict)
     # Answers about another file like this one. They are guesses here, and are tested as such.
     remembered: dict[str, ColumnAnswers] = field(default_factory=dict)
+    remembered_layout: tuple[str, ...] = ()  # Those of `LAYOUT` that are another file's too.
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        return {name: value for name in LAYOUT if (value := getattr(self, name)) is not None}
 
     def about(self, name: str) -> ColumnAnswers:
         return self.columns.get(name, ColumnAnswers())
@@ -42,17 +55,38 @@ class Answers:
     def remembered_about(self, name: str) -> ColumnAnswers:
         return self.remembered.get(name, ColumnAnswers())
 
+    def with_layout(self, **given: Any) -> "Answers":
+        """These answers, with a person's own about the layout. None takes one back."""
+        remembered = tuple(name for name in self.remembered_layout if name not in given)
+        return replace(self, **given, remembered_layout=remembered)
+
+    def with_column(self, name: str, **given: Any) -> "Answers":
+        """These answers, with more about one column. None takes one back.
+
+        A role that only one column can have leaves the column that had it.
+        """
+        columns = dict(self.columns)
+        if (role := given.get("role")) in ONE_COLUMN_ONLY:
+            columns |= {n: replace(c, role=None) for n, c in columns.items() if c.role is role}
+        columns[name] = replace(self.about(name), **given)
+        return replace(self, columns={n: c for n, c in columns.items() if c != ColumnAnswers()})
+
     def with_roles(self, outcome: str | None = None, identifier: str | None = None) -> "Answers":
         """These answers, with the outcome and the identifier moved to the named columns."""
-        columns = dict(self.columns)
+        answers = self
         for role, chosen in ((Role.OUTCOME, outcome), (Role.IDENTIFIER, identifier)):
-            if chosen is None:
-                continue
-            for name, given in columns.items():
-                if given.role is role:
-                    columns[name] = replace(given, role=None)
-            columns[chosen] = replace(columns.get(chosen, ColumnAnswers()), role=role)
-        return replace(self, columns=columns)
+            if chosen is not None:
+                answers = answers.with_column(chosen, role=role)
+        return answers
+
+    def as_guesses(self) -> "Answers":
+        """All that these say of columns, as guesses about another file or sheet."""
+        merged = Answers(columns=self.remembered)
+        for name, own in self.columns.items():
+            if own.measure not in (None, merged.about(name).measure):
+                merged = merged.with_column(name, unit=None)  # It was another measure's.
+            merged = merged.with_column(name, **own.given)
+        return Answers(remembered=merged.columns)
 
 
 @dataclass(frozen=True)
