@@ -1,5 +1,6 @@
 """The Columns page: what the file was taken for, and the answers that correct it."""
 
+from dataclasses import replace
 from uuid import UUID
 
 from flask import Response, redirect, render_template, request, url_for
@@ -8,21 +9,27 @@ from flask.typing import ResponseReturnValue
 from app.access import NotFoundError, Role
 from app.accounts.current import current_user
 from app.cohorts import service
+from app.cohorts.answer_words import describe_answers
 from app.cohorts.blueprint import blueprint
-from app.cohorts.columns_form import ROLE_WORDS, ColumnsForm
+from app.cohorts.columns_form import ColumnsForm
 from app.cohorts.forms import LayoutForm
 from app.cohorts.reading import clinic_dictionary
 from app.cohorts.records import Cohort
+from app.cohorts.remembering import answers_in_use, recall, with_true_sources
 from app.engine.tables.answers import Answers
 from app.engine.tables.answers_file import answers_to_toml
 from app.engine.tables.columns import Role as ColumnRole
-from app.engine.tables.table import Table
+from app.engine.tables.grid import is_blank
+from app.engine.tables.table import FIRST_EDITION, Table
 from app.jobs.views import follow
 from app.web.paging import Page
 from app.web.permissions import requires
 
 _COLUMNS_A_PAGE = 60
 _PREVIEW_ROWS = 6
+_SEARCHED_ROWS = 10_000
+_READ_MEANWHILE = "The file was read again meanwhile, so nothing was saved. Look over this page."
+_REMEMBERED_REMARK = "# Some of these were remembered from another file. Here they are answers.\n"
 
 
 @blueprint.get("/cohorts/<uuid:cohort_id>/columns")
@@ -31,21 +38,27 @@ def show_columns(
     cohort_id: UUID, form: ColumnsForm | None = None, layout: LayoutForm | None = None
 ) -> ResponseReturnValue:
     cohort = service.open_cohort(current_user(), cohort_id)
-    table, job = service.view_reading(current_user(), cohort), service.current_job(cohort)
+    table, job = _view_reading(cohort), service.current_job(cohort)
     context = {"cohort": cohort, "job": job, "layout": layout or LayoutForm(table, formdata=None)}
     if table is None:
         return render_template("cohorts/unread.html", **context)
     page = _requested_page(table)
-    shown = [c for c in table.columns[page.start : page.stop] if c.role is not ColumnRole.PERSONAL]
+    form = form or _columns_form(cohort, table, page, formdata=None)
+    shown = [table.columns[position] for position in sorted(form.positions)]
+    names = [column.name for column in shown if column.role is not ColumnRole.PERSONAL]
+    recalled = recall(table)
     return render_template(
         "cohorts/columns.html",
         table=table,
         page=page,
-        form=form or _columns_form(cohort, table, page),
-        preview={c.name: table.typed[c.name][:_PREVIEW_ROWS].to_pylist() for c in shown},
+        form=form,
+        preview={name: table.typed[name][:_PREVIEW_ROWS].to_pylist() for name in names},
+        first_values={name: _first_values(table, name) for name in names},
         personal=table.with_role(ColumnRole.PERSONAL),
-        given=answers_to_toml(table.answers),
-        role_words=ROLE_WORDS,
+        untested=table.edition == FIRST_EDITION,
+        used=describe_answers(recalled.used, clinic_dictionary()),
+        unused=describe_answers(recalled.unused, clinic_dictionary()),
+        given=_as_toml(table),
         **context,
     )
 
@@ -55,17 +68,23 @@ def show_columns(
 def answer_columns(cohort_id: UUID) -> ResponseReturnValue:
     user = current_user()
     cohort, table = _open_reading(cohort_id)
+    if request.form.get("reading") != str(cohort.reading_id):
+        # Fields are numbered, so what was entered could now answer other questions.
+        form = _columns_form(cohort, table, _requested_page(table), formdata=None)
+        form.form_errors.append(_READ_MEANWHILE)
+        return show_columns(cohort_id, form)
     form = _columns_form(cohort, table, _requested_page(table))
     page = request.args.get("page", type=int)
     if form.validate_on_submit():
         with form.reporting_errors():
             answers = form.answers()
             if "check" in request.form:
-                return follow(service.start_check(user, cohort_id, answers))
-            if answers != table.answers:
+                if form.require_blocking(answers):
+                    return follow(service.start_check(user, cohort_id, answers))
+            elif answers != table.answers or table.edition == FIRST_EDITION:
                 return follow(service.read_again(user, cohort_id, answers, page))
-            return redirect(url_for(".show_columns", cohort_id=cohort_id, page=page))
-    form.reading.data = str(cohort.reading_id)
+            else:
+                return redirect(url_for(".show_columns", cohort_id=cohort_id, page=page))
     return show_columns(cohort_id, form)
 
 
@@ -73,7 +92,7 @@ def answer_columns(cohort_id: UUID) -> ResponseReturnValue:
 @requires(Role.STAFF)
 def answer_layout(cohort_id: UUID) -> ResponseReturnValue:
     user = current_user()
-    form = LayoutForm(service.view_reading(user, service.open_cohort(user, cohort_id)))
+    form = LayoutForm(_view_reading(service.open_cohort(user, cohort_id)))
     if not form.validate_on_submit():
         return show_columns(cohort_id, layout=form)
     return follow(service.read_again(user, cohort_id, form.answers()))
@@ -82,21 +101,41 @@ def answer_layout(cohort_id: UUID) -> ResponseReturnValue:
 @blueprint.post("/cohorts/<uuid:cohort_id>/answers/forget")
 @requires(Role.STAFF)
 def forget_answers(cohort_id: UUID) -> ResponseReturnValue:
-    return follow(service.read_again(current_user(), cohort_id, Answers()))
+    kept = Answers()
+    if "remembered_only" in request.form:
+        given = _open_reading(cohort_id)[1].answers
+        kept = replace(given, remembered={}).with_layout(**dict.fromkeys(given.remembered_layout))
+    return follow(service.read_again(current_user(), cohort_id, kept))
 
 
 @blueprint.get("/cohorts/<uuid:cohort_id>/columns.toml")
 @requires(Role.STAFF)
 def download_answers(cohort_id: UUID) -> ResponseReturnValue:
-    text = answers_to_toml(_open_reading(cohort_id)[1].answers)
+    text = _as_toml(_open_reading(cohort_id)[1])
     return Response(
         text, mimetype="application/toml", headers={"Content-Disposition": "attachment"}
     )
 
 
+def _first_values(table: Table, name: str) -> list[str]:
+    """Blanks are passed over, since a rare test's first rows are all empty."""
+    cells = table.typed[name][:_SEARCHED_ROWS].combine_chunks()
+    return list(cells.filter(~is_blank(cells))[:_PREVIEW_ROWS].to_pylist())
+
+
+def _as_toml(table: Table) -> str:
+    remark = _REMEMBERED_REMARK if recall(table).used != Answers() else ""
+    return remark + answers_to_toml(answers_in_use(table))
+
+
+def _view_reading(cohort: Cohort) -> Table | None:
+    table = service.view_reading(current_user(), cohort)
+    return table and with_true_sources(cohort, table)
+
+
 def _open_reading(cohort_id: UUID) -> tuple[Cohort, Table]:
     cohort = service.open_cohort(current_user(), cohort_id, Role.STAFF)
-    if (table := service.view_reading(current_user(), cohort)) is None:
+    if (table := _view_reading(cohort)) is None:
         raise NotFoundError
     return cohort, table
 
@@ -108,6 +147,5 @@ def _requested_page(table: Table) -> Page:
     return Page.requested(len(table.columns), _COLUMNS_A_PAGE)
 
 
-def _columns_form(cohort: Cohort, table: Table, page: Page) -> ColumnsForm:
-    positions = range(page.start, page.stop)
-    return ColumnsForm.about(table, str(cohort.reading_id), positions, clinic_dictionary())
+def _columns_form(cohort: Cohort, table: Table, page: Page, **options: object) -> ColumnsForm:
+    return ColumnsForm.about(table, str(cohort.reading_id), page, clinic_dictionary(), **options)

@@ -1,10 +1,12 @@
-from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from flask_wtf.file import FileField, FileRequired
 from wtforms import IntegerField, RadioField, SelectField
 from wtforms.validators import DataRequired, NumberRange, Optional
 
+from app.cohorts.answer_fields import AnswerField
+from app.cohorts.answer_words import CHOICE_WORDS
 from app.cohorts.records import Cohort
 from app.engine.detect.options import CheckOptions, Grouping, Method
 from app.engine.tables.answers import Answers
@@ -53,24 +55,30 @@ class LayoutForm(Form):
     encoding = TextField(
         "Text encoding", description="Only if letters look wrong: cp1250, cp1251 or gb18030, say."
     )
+    transposed = AnswerField("Patients", CHOICE_WORDS["transposed"])
+    pivot = AnswerField("Rows that hold one measurement each", CHOICE_WORDS["pivot"])
+    keep_uneven_rows = AnswerField("Lines with too many cells", CHOICE_WORDS["keep_uneven_rows"])
 
     def __init__(self, table: Table | None, **options: object) -> None:
         given = self._given = table.answers if table else Answers()
-        self._sheet = table.sheet if table else None
-        shown = {"sheet": self._sheet, "header_row": given.header_row, "encoding": given.encoding}
-        super().__init__(data=shown | {"names": ", ".join(given.names or ())}, **options)
+        self._shown = given.layout | {"sheet": table.sheet if table else None}
+        super().__init__(data=self._shown | {"names": ", ".join(given.names or ())}, **options)
         self.sheet.choices = choices({name: name for name in table.sheets} if table else {})
+        for name in ("pivot", "keep_uneven_rows"):
+            if name not in given.layout:  # Where it matters, it is among the page's questions.
+                del self[name]
 
     def answers(self) -> Answers:
-        sheet = self.sheet.data or None
-        if sheet != self._sheet:
-            return Answers(sheet=sheet)
+        """The reading's own answers, with whatever the person changed."""
         names = tuple(name.strip() for name in self.names.data.split(",") if name.strip())
-        encoding, header_row = self.encoding.data or None, self.header_row.data
-        laid_out = replace(
-            self._given, header_row=header_row, names=names or None, encoding=encoding
-        )
-        return laid_out if laid_out == self._given else replace(laid_out, columns={})
+        entered: dict[str, Any] = self.data | {
+            "sheet": self.sheet.data or None,
+            "names": names or None,
+            "encoding": self.encoding.data or None,
+        }
+        changed = {name: value for name, value in entered.items() if value != self._shown.get(name)}
+        answers = self._given.as_guesses() if "sheet" in changed else self._given
+        return answers.with_layout(**changed)
 
 
 class CheckForm(Form):

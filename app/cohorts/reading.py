@@ -1,8 +1,8 @@
 """The job that reads an upload, with the answers given for it or for the last file like it."""
 
-import contextlib
 import hashlib
 from dataclasses import replace
+from functools import partial
 from uuid import UUID
 
 import msgspec
@@ -13,11 +13,15 @@ from app.accounts.records import User
 from app.accounts.sharing import visible_to
 from app.cohorts.files import load_reading, save_reading, upload_path
 from app.cohorts.records import Cohort
+from app.cohorts.remembering import read_as_before
 from app.cohorts.service import open_cohort
 from app.db import db, lock
 from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary, load_dictionary
 from app.engine.tables.answers import Answers
+from app.engine.tables.formats.opening import open_grid
+from app.engine.tables.grid import Grid
+from app.engine.tables.layout.arranging import arrange
 from app.engine.tables.limits import DEFAULT_LIMITS, MEGABYTE, Limits
 from app.engine.tables.reading import read_table
 from app.engine.tables.table import Table
@@ -34,13 +38,29 @@ def upload_limits() -> Limits:
 
 
 def read_upload(cohort: Cohort, answers: Answers | None) -> Table:
-    return read_table(
-        upload_path(cohort.id),
-        answers,
-        dictionary=clinic_dictionary(),
-        name=cohort.file_name,
-        limits=upload_limits(),
-    )
+    """When a file is read again, answers about columns that it no longer has are dropped."""
+    try:
+        return read_table(
+            upload_path(cohort.id),
+            answers,
+            dictionary=clinic_dictionary(),
+            name=cohort.file_name,
+            limits=upload_limits(),
+        )
+    except InputError:
+        # Answers that came with the upload were typed blind, so an unknown name there is a mistake.
+        if cohort.reading_id is None or answers is None or not answers.columns:
+            raise
+        fields = arrange(_open_upload(cohort, answers), answers, upload_limits()).fields
+        names = {field.name for field in fields}
+        kept = {name: about for name, about in answers.columns.items() if name in names}
+        if kept == answers.columns:
+            raise
+    return read_upload(cohort, replace(answers, columns=kept))
+
+
+def _open_upload(cohort: Cohort, answers: Answers) -> Grid:
+    return open_grid(upload_path(cohort.id), answers, upload_limits(), cohort.file_name)
 
 
 def requested_answers(task: Task) -> Answers | None:
@@ -65,14 +85,15 @@ def run_reading(task: Task) -> None:
             cohort.problem = str(error)
         return
     layout = cohort.layout or _layout(table)
-    remembered = _read_as_before(task.user, cohort, table, layout) if answers is None else None
-    table = remembered or table
+    if answers is None and (earlier := _earlier_reading(task.user, cohort, layout)):
+        needs_encoding = bool(earlier.answers.encoding) and _lacks_encoding(cohort)
+        table = read_as_before(earlier, table, partial(read_upload, cohort), needs_encoding)
     task.progress(0.8, "Storing the table")
     reading_id = save_reading(cohort.id, table)
     with task.publishing():
         lock(cohort)
         adopt_reading(cohort, reading_id, table)
-        cohort.layout, cohort.answers_remembered = layout, remembered is not None
+        cohort.layout = layout
 
 
 def _layout(table: Table) -> str:
@@ -81,19 +102,22 @@ def _layout(table: Table) -> str:
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
-def _read_as_before(user: User, cohort: Cohort, table: Table, layout: str) -> Table | None:
-    """The file with the answers of the cohort that it continues, or of the last one like it."""
+def _earlier_reading(user: User, cohort: Cohort, layout: str) -> Table | None:
+    """The checked reading of the cohort that this one continues, or of the last one like it."""
+    is_continued = Cohort.id == cohort.continues_id
     alike = sa.select(Cohort).where(
-        visible_to(user, Cohort), Cohort.layout == layout, Cohort.checked_reading_id.is_not(None)
+        visible_to(user, Cohort),
+        is_continued | (Cohort.layout == layout),
+        Cohort.checked_reading_id.is_not(None),
     )
-    continued_first = sa.case((Cohort.id == cohort.continues_id, 0), else_=1)
+    continued_first = sa.case((is_continued, 0), else_=1)
     earlier = db.session.scalar(alike.order_by(continued_first, Cohort.created_at.desc()).limit(1))
     if earlier is None or earlier.checked_reading_id is None:
         return None
-    answers = load_reading(earlier.id, earlier.checked_reading_id).answers
-    if answers.sheet not in table.sheets:
-        answers = replace(answers, sheet=None)
-    if answers != Answers():
-        with contextlib.suppress(InputError):  # They do not fit this file after all.
-            return read_upload(cohort, answers)
-    return None
+    return load_reading(earlier.id, earlier.checked_reading_id)
+
+
+def _lacks_encoding(cohort: Cohort) -> bool:
+    """Unicode text proves its encoding, and other formats state theirs. A code page does not."""
+    dialect = _open_upload(cohort, Answers()).dialect
+    return dialect is not None and not dialect.encoding.lower().startswith("utf")

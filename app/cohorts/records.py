@@ -24,6 +24,7 @@ class Cohort(Owned):
     row_count: Mapped[int | None]
     problem: Mapped[str] = mapped_column(default="")  # Why there is no reading.
     layout: Mapped[str] = mapped_column(default="", index=True)  # Alike for files of one kind.
+    # Only release 1.0.0 set this. Its readings held another file's answers as their own.
     answers_remembered: Mapped[bool] = mapped_column(default=False)
 
     # The published check, and the reading that it was made on. The review shows these.

@@ -117,7 +117,7 @@ def read_again(user: User, cohort_id: UUID, answers: Answers, page: int | None =
 def start_check(
     user: User, cohort_id: UUID, answers: Answers | None = None, options: CheckOptions | None = None
 ) -> Job:
-    """Check the cohort, first reading it again if the answers differ from its reading's."""
+    """Check the cohort, first reading it again if its reading has other answers or is old."""
     with transaction():
         cohort = open_cohort(user, cohort_id, Role.STAFF)
         if cohort.reading_id is None:

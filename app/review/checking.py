@@ -21,7 +21,7 @@ from app.engine.detect.result import CheckResult
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, stage
 from app.engine.tables.changes import apply_changes
-from app.engine.tables.table import Table
+from app.engine.tables.table import EDITION, Table
 from app.installation import remove
 from app.jobs.running import Task
 from app.review.decisions import append
@@ -70,7 +70,8 @@ def _reading_to_check(task: Task, cohort: Cohort) -> tuple[UUID, Table]:
     answers = requested_answers(task)
     if cohort.reading_id:
         table = load_reading(cohort.id, cohort.reading_id)
-        if answers is None or answers == table.answers:
+        # The Columns page always gives answers, and promises a new reading for an old one.
+        if answers is None or (answers == table.answers and table.edition == EDITION):
             return cohort.reading_id, table
     task.progress(0, "Reading the file with your answers")
     reading_id = save_reading(cohort.id, read_upload(cohort, answers))

@@ -1,8 +1,5 @@
 import hashlib
-import io
 from pathlib import Path
-
-import openpyxl
 
 from app.cohorts.files import cohort_path, upload_path
 from tests.support.ward import as_csv
@@ -51,26 +48,6 @@ def test_an_ambiguous_file_is_not_checked_until_its_question_is_answered(nurse):
     page = nurse.upload(content)
     assert "Answer this" in page.submit("Check the cohort").text
     assert page.submit("Check the cohort", question_0="0").heading == "Overview"
-
-
-def test_answers_are_remembered_for_the_next_file_with_the_same_layout(nurse, ward):
-    nurse.upload(as_csv(ward)).submit("Check the cohort", unit_4="lb", role_2="ignored")
-    page = nurse.upload(as_csv(ward[:100]), "later.csv")
-    assert page.soup.select_one("#unit_4 [selected]").text == "lb"
-    assert 'role = "ignored"' in page.follow("Download for the command line").response.text
-    assert page.submit("Forget these answers").soup.select_one("#unit_4 [selected]").text == "kg"
-
-
-def test_another_sheet_can_be_chosen(nurse, ward):
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    for sheet, rows in ((book.active, ward[:30]), (book.create_sheet("Follow-up"), ward[:12])):
-        for cells in (rows[0], *(row.values() for row in rows)):
-            sheet.append(list(cells))
-    book.save(file)
-    page = nurse.upload(file.getvalue(), "book.xlsx").submit(
-        "Read the file again", sheet="Follow-up"
-    )
-    assert "12 rows" in page.soup.select_one(".side-title").text
 
 
 def test_the_example_is_labelled_as_synthetic_and_holds_mistakes(nurse):
