@@ -97,11 +97,23 @@ def _measures(files: list[_File]) -> dict[str, Measure]:
             if key not in entries and not (entry.get("name") and entry.get("units")):
                 problem = f"the measure {key!r} is not built in, so it needs `name` and `units`"
                 raise InputError(problem + _hint(key, entries))
-            entries[key] = _overlay(entries.get(key, {}), entry)
+            known = entries.get(key, {})
+            entries[key] = entry if _is_redefined(known, entry) else _overlay(known, entry)
         for symbol, more in file.unit_spellings.items():
             spellings[symbol] = spellings.get(symbol, ()) + more
         systems |= {symbol: name for name, each in file.unit_systems.items() for symbol in each}
-    return {key: _measure(key, entry, spellings, systems) for key, entry in entries.items()}
+    # Where two measures share a header or a code, the clinic's own is found first.
+    keys = sorted(entries, key=lambda key: "name" not in files[-1].measures.get(key, {}))
+    return {key: _measure(key, entries[key], spellings, systems) for key in keys}
+
+
+def _is_redefined(known: dict[str, Any], entry: dict[str, Any]) -> bool:
+    """A whole definition in another base unit, whose numbers must not mix with built-in ones."""
+    match known.get("units"), entry.get("units"):
+        case [{"symbol": base}, *_], [{"symbol": symbol, **rest}, *_]:
+            is_base = (rest.get("factor", 1), rest.get("offset", 0)) == (1, 0)
+            return "name" in entry and is_base and symbol != base
+    return False
 
 
 def _overlay(known: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def judge_value(measure: Measure, unit: Unit, number: float, age: float = UNKNOW
 
 
 def _likeliest_slips(plain: PlainReadings, is_unit: np.ndarray, number: float, unit: Unit) -> str:
-    """A unit that fits, and unless that settles it, the one moved point that gives a usual value."""
+    """A unit that fits and, unless that settles it, the one moved point giving a usual value."""
     meant, usual = plain.meant[:, 0], plain.is_usual[:, 0]
     chosen = [at for at in plain.likeliest if is_unit[at] and not np.isnan(meant[at])]
     shifts = np.flatnonzero(~is_unit & usual)

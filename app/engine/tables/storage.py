@@ -49,4 +49,6 @@ def load_table(folder: Path) -> Table:
         part: pa.ipc.open_file(pa.memory_map(str(folder / f"{part}.arrow"))).read_all()
         for part in _PARTS
     }
-    return Table(**parts, **vars(description))
+    return Table(
+        **parts, **{each.name: getattr(description, each.name) for each in fields(description)}
+    )

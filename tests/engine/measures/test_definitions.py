@@ -72,3 +72,13 @@ def test_a_mistake_in_the_clinics_file_is_named(load, text, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.toml"):
         load_dictionary(tmp_path / "absent.toml")
+
+
+def test_a_clinics_own_measure_keeps_its_unit_though_one_of_that_name_is_built_in(load):
+    own = 'name = "MCHC"\nunits = [{ symbol = "g/L" }]\nlimits = { low = 200, high = 450 }'
+    mchc = load(f"[measures.mchc]\n{own}")["mchc"]
+    assert ([unit.symbol for unit in mchc.units], mchc.limits) == (["g/L"], Range(200, 450))
+    assert (
+        match_header(load(f"[measures.ours]\n{own}"), "MCHC", np.array([330.0])).measure.key
+        == "ours"
+    )

@@ -140,7 +140,7 @@ def _plain_readings(
 def _best_readings(
     model: ColumnModel, evidence: Evidence, totals: Floats
 ) -> tuple[Floats, Floats, Indexes]:
-    """Each cell's best readings that differ clearly, their shares, and the mechanism of the first."""
+    """Each cell's best readings that differ clearly, their shares, and the first's mechanism."""
     cell, mechanism, meant, share = _distinct_readings(model, evidence, totals)
     spread = model.density.outline.spread
     readings = np.full((len(totals), _READINGS), np.nan)

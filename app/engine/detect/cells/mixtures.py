@@ -23,7 +23,7 @@ class SecondUnit(NamedTuple):
 def find_second_unit(
     column: Column, values: Floats, mechanisms: Sequence[Mechanism]
 ) -> SecondUnit | None:
-    """The mechanism that maps one hump of the column onto the other, and the cells that it explains.
+    """The mechanism that maps one hump of the column onto the other, and the cells it explains.
 
     Real columns have two humps too. So these must be of the same width in logarithms, a known
     conversion apart, and much likelier together than any single lopsided hump.

@@ -1,4 +1,4 @@
-"""How often each mechanism happens in each column, estimated from the file itself (empirical Bayes)."""
+"""How often each mechanism acts in each column, estimated from the file (empirical Bayes)."""
 
 from collections.abc import Sequence
 
@@ -26,11 +26,11 @@ def estimate_rates(
 ) -> Floats:
     """One update of the rates, for the mechanisms of all columns end to end.
 
-    `found` is the expected number of cells that each mechanism spoilt, `plain` those of them that were
-    suspect before any model, and `exposure` the number that it could visibly have spoilt. Counts
-    are pooled from mechanism to slip to file. A count far above its pool is no evidence about other
-    columns. It is a habit of its own column only so far as plain cases bear it out: otherwise the
-    model could call a long tail of ill patients wrong, learn from that, and grow sure.
+    `found` is the expected number of cells that each mechanism spoilt, `plain` those of them that
+    were suspect before any model, and `exposure` the number that it could visibly have spoilt.
+    Counts are pooled from mechanism to slip to file. A count far above its pool is no evidence
+    about other columns. It is a habit of its own column only so far as plain cases bear it out:
+    otherwise the model could call a long tail of ill patients wrong, learn from that, and grow sure.
     """
     slips = np.array([mechanism.slip for mechanism in mechanisms])
     shares = np.array([mechanism.share for mechanism in mechanisms])

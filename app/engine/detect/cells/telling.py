@@ -48,12 +48,10 @@ def tell(
 def _findings(
     models: Sequence[ColumnModel], at: int, cells: Suspects, breaches: Sequence[Breach]
 ) -> pd.DataFrame:
-    clauses = {
-        n: breaches[n].describe([m.column for m in models])
-        for n in set(cells.breach.tolist()) - {NO_BREACH}
-    }
-    model, column = models[at], models[at].column
-    # Possible values are a plain habit only where they form a hump of their own, or are one code.
+    broken, columns = set(cells.breach.tolist()) - {NO_BREACH}, [each.column for each in models]
+    clauses = {number: breaches[number].describe(columns) for number in broken}
+    model, column = models[at], columns[at]
+    # Possible values are a plain habit only as a hump of their own, or as one code.
     is_evident = [
         m.decimals is not None or m.slip in (Slip.CODE, Slip.SWAPPED) for m in model.mechanisms
     ]

@@ -1,4 +1,4 @@
-"""For each cell, the probability of its number if it is real, and under each mechanism of a slip."""
+"""For each cell, the probability of its number if it is real, and under each error mechanism."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,7 +47,7 @@ class Evidence:
     rows: Indexes
     values: Floats
     real: Floats
-    masses: Floats  # A line for each cell and a column for each mechanism, without the mechanisms' rates.
+    masses: Floats  # A line for each cell and a column for each mechanism, without their rates.
     readings: list[Readings]
 
     def odds(self, rates: Floats) -> Floats:

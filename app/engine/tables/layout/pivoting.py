@@ -104,7 +104,8 @@ def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | No
         return None
     unit = next(iter(headed(words.UNIT)), None)
     kinds = {field: find_kind(profile) for field, profile in profiles.items()}
-    named = [f for f in table.fields if answers.about(f.name).role is Role.IDENTIFIER]
+    told = (answers.about, answers.remembered_about)
+    named = [f for about in told for f in table.fields if about(f.name).role is Role.IDENTIFIER]
     shared = find_shared_keys(list(profiles.values()))
     patterns = [words.UNIQUE_SUBJECT, words.PATIENT_KEY, words.CHART_NUMBER, words.ANY_KEY]
     within = [field for field in headed(words.WITHIN_VISIT) if profiles[field].count]

@@ -72,7 +72,7 @@ def _with_answers(column: Column, clues: Clues, remarks: Remarks) -> Column:
     elif remembered.zero not in (None, zero) and remembered.zero:
         zero, sources = remembered.zero, replace(sources, zero=Source.GUESSED)
         if (numbers == 0).any():
-            text = f"In another file, 0 in {column.name} had this answer: {_ZERO_CHOICES[zero].lower()}. What is it here?"
+            text = f"What 0 means in {column.name} was taken from another file. What is it here?"
             remarks.questions.append(_zero_question(column, text, zero))
     if given.codes is not None:
         codes, sources = given.codes, replace(sources, codes=Source.CONFIRMED)
@@ -94,16 +94,16 @@ def _with_recurring(column: Column, clues: Clues, numbers: Floats, remarks: Rema
 
     def often(values: Sequence[float]) -> str:
         share = np.isin(numbers, values).mean()
-        return f"{column.name} holds {_listed(values)} in {share:.0%} of its values, apart from the rest."
+        return f"{share:.0%} of {column.name} is {_listed(values)}, apart from its other values."
 
     if 0 in apart and not (given.zero or remembered.zero):
         remarks.questions.append(
             _zero_question(column, f"{often([0])} It was taken to be real.", Zero.REAL)
         )
     others = tuple(value for value in apart if value)
-    if others and given.codes is None and remembered.codes is None:
+    if others and given.codes is None and not {*others} & {*(remembered.codes or ())}:
         choices = (((), _ZERO_CHOICES[Zero.REAL]), (others, _ZERO_CHOICES[Zero.MISSING]))
-        text = f"{often(others)} It may be real, as the end of a test's range is, or a code for missing."
+        text = f"{often(others)} It may be the end of a test's range, or a code for missing."
         remarks.questions.append(Question(text, "codes", choices, column.name, blocking=False))
     # An evident code stays a finding, until a person says that it is real.
     kept = (value for value in others if value not in EVIDENT or given.codes is not None)

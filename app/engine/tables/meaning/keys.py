@@ -33,7 +33,8 @@ def key_rank(profile: Profile, kind: Kind, first: bool) -> int:
         varied = profile.distinct_share > 0.9 or (first and len(profile.texts) > 20)
         return int(varied and (first or profile.count >= 20) and profile.share(_CODE) > 0.9)
     numbers = profile.numbers()
-    if not is_whole(numbers):
+    # A table may be sorted by its follow-up times, which then rise as numbering does.
+    if not is_whole(numbers) or profile.says(words.ELAPSED):
         return 0
     if profile.says(words.ROW_NUMBER) and profile.distinct_share > 0.9:
         return 1

@@ -19,7 +19,7 @@ from app.engine.plausibility.matching import (
     count_contradictions,
     match_header,
 )
-from app.engine.plausibility.messages import in_sentence, unit_words
+from app.engine.plausibility.messages import in_sentence, sentence, unit_words
 from app.engine.tables.answers import ColumnAnswers, Question
 from app.engine.tables.columns import Column, Source, Sources
 from app.engine.tables.meaning.profile import Profile
@@ -32,7 +32,7 @@ from app.engine.wording import listed
 _IN_BRACKETS = re.compile(r"[(\[] ?([^()\[\]]+?) ?[)\]]$")
 _REWRITTEN = re.compile(r"[↑↓*!]|[-+)H]$")  # A flag was dropped, or a sign was understood.
 _MOST_DECIMALS = 6
-_REMEMBERED = "that was the answer for another file"
+_REMEMBERED = "that was the answer for another file or sheet"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Guess:
             others = listed([unit_words(each) for each in rivals], "or")
             text = f"{name} was taken to be in {unit_words(unit)}; it may be in {others}"
             choices = tuple((each.symbol, each.symbol) for each in (unit, *rivals))
-            text += f": {self.doubt}." if self.doubt else "."
+            text += f". {sentence(self.doubt)}" if self.doubt else "."
             return Question(text, "unit", choices, name, blocking=False)
         if not self.measure.is_firm:
             text = f"{name} was taken for {called}, which is a guess: {self.doubt}."
@@ -146,6 +146,8 @@ def _from_the_file(clues: Clues, dictionary: Dictionary, children: bool) -> Gues
 
 def _tested(guess: Guess, numbers: Floats, children: bool) -> Guess:
     match, is_guessed = guess.match, guess.measure is Source.BORNE_OUT
+    if not is_guessed and len(match.measure.units) == 1:
+        return guess
     if doubt := _contradiction(match, numbers):
         return replace(guess, unit=Source.GUESSED, doubt=doubt, dropped=is_guessed)
     is_grown_up = match.fit is Fit.CHILDREN and not children and match.measure.key != "age"

@@ -130,7 +130,7 @@ def settle_dates(
         text = f"In {column.name}, does the day or the month come first in {quoted(doubtful[0])}?"
         text += " The column holds dates in both orders." if mixed else ""
         if day_first is not None:
-            text += f" It was read as in another file, with the {'day' if day_first else 'month'} first."
+            text += f" In another file the {'day' if day_first else 'month'} came first."
         held = choices[::-1] if day_first is False else choices
         remarks.questions.append(Question(text, "day_first", held, column.name, day_first is None))
     elif doubtful:
