@@ -32,7 +32,7 @@ def predict_diabetes(tab, look=assert_usable):
     _fill(tab, age="50", pregnancies="6", bmi="33,6", diastolic="72")
     _fill(tab, glucose="9.2", glucose_unit="mg/dL")
     press(tab, "Predict")
-    expect(tab.get_by_role("alert")).to_contain_text("9.2 looks like mmol/L")
+    expect(tab.get_by_role("alert")).to_contain_text("written in mmol/L: 166 mg/dL")
     look(tab)
     _fill(tab, glucose_unit="mmol/L")
     press(tab, "Predict", then="result")

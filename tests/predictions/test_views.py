@@ -44,7 +44,7 @@ def test_the_form_refuses_the_impossible_and_asks_about_the_doubtful(nurse):
     doubted = form.submit("Predict", **WOMAN | {"glucose": "25"})
     assert "25 mg/dL is extreme, but possible" in doubted.text
     assert "No predictions yet" in nurse.get("/predict").text
-    assert "26 mg/dL is unusual" in doubted.submit("Predict", glucose="26").text
+    assert "26 mg/dL is extreme" in doubted.submit("Predict", glucose="26").text
     assert "450 mg/dL" in doubted.submit("Predict", glucose_unit="mmol/L").text
     assert "gives no number" in doubted.submit("Predict").text
 

@@ -138,7 +138,7 @@ class _Cells:
     ) -> None:
         marks = table.cell_marks(column.name)[at]
         self.is_text[lines] = ~np.isin(marks, (Mark.VALUE, Mark.BLANK, Mark.MISSING_CODE))
-        self.established[lines] = column.is_established or column.kind is Kind.CATEGORY
+        self.established[lines] = column.is_established or column.kind is not Kind.NUMBER
         if column.kind is not Kind.NUMBER:
             return
         values = np.where(marks == Mark.VALUE, table.numbers(column.name)[at], np.nan)
@@ -223,8 +223,10 @@ def apply_policy(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
         pd.Series([*map(str, _CASES), ""]).take(cases).set_axis(findings.index),
         _risk(facts),
     )
-    warnings = pd.Series(["", "if real, it is critical", *map(messages.may_be_critical, (-1, 1))])
-    warning = np.select([risk == 0, risk == facts.cells.side], [0, 1], 2 + (risk > 0))
+    warnings = pd.Series(["", messages.CRITICAL_IF_REAL, *map(messages.may_be_critical, (-1, 1))])
+    warning = np.select(
+        [risk == 0, (risk == facts.cells.side) | facts.cells.may_be_real], [0, 1], 2 + (risk > 0)
+    )
     is_warned = (
         (warning > 0)
         & facts.queued

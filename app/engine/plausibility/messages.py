@@ -10,6 +10,7 @@ from app.engine.plausibility.slips import Mechanism, Slip
 from app.engine.wording import listed, plain_number, readable_number
 
 ZERO_ASKED = "0 may mean that nothing was measured, or may be what happened: please check"
+CRITICAL_IF_REAL = "if real, it is critical"
 _TIMES = {10: "ten", 100: "a hundred", 1000: "a thousand"}
 _SLIP_WORDS = {
     Slip.CODE: "a code for missing, not a measurement",
@@ -36,6 +37,7 @@ def amount(value: float, unit: Unit | None, decimals: int | None = None) -> str:
     """`120 mmHg`, `98%`, `72/min`."""
     symbol = unit.symbol if unit else ""
     number = readable_number(value) if decimals is None else plain_number(value, decimals)
+    symbol = f"×{symbol}" if symbol.startswith("10^") else symbol
     return f"{number}{'' if symbol[:1] in ('', '%', '/') else ' '}{symbol}"
 
 

@@ -55,7 +55,7 @@ def judge_value(measure: Measure, unit: Unit, number: float, age: float = UNKNOW
     reason = messages.sentence(
         messages.outside_limits(measure, unit, number, age),
         _likeliest_slips(plain, is_unit, number, unit),
-        messages.may_be_critical(side),
+        messages.CRITICAL_IF_REAL if plain.may_be_real[0] else messages.may_be_critical(side),
     )
     return Verdict(Plausibility.IMPOSSIBLE, side, reason, bool(plain.may_be_real[0]))
 

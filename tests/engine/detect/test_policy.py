@@ -73,7 +73,8 @@ def test_counts_in_rows_of_another_specimen_are_queued_and_kept(queue_of):
     blood.loc[[5, 25, 45, 65], "rbc"] = 38.0, 44.6, 52.0, 45.1
     queue = queue_of(blood)
     assert len(queue) == 4
-    assert set(queue["hold"]) == {Hold.BORNE_OUT}
+    assert set(zip(queue["suggestion"], queue["safe"], strict=True)) == {("", False)}
+    assert queue["reason"].str.contains("another specimen").all()
 
 
 def test_only_a_measures_own_units_are_offered(adults, queue_of):

@@ -101,7 +101,6 @@ def test_the_worst_low_outlasts_a_rebound_and_a_glitch():
         ("temperature", 104, "written in °F: 40 °C", "high"),
         ("temperature", 412, "ten times too large: 41.2 °C", "high"),
         ("spo2", 0.85, "written in fractions: 85%", "low"),
-        ("sensor_glucose", 1050, "an extra zero: 105 mg/dL", "high"),
         ("sensor_glucose", 6.1, "written in mmol/L: 110 mg/dL", ""),
         ("temperature", 98.6, "written in °F: 37 °C", ""),
         ("spo2", 0.97, "written in fractions: 97%", ""),
@@ -115,6 +114,12 @@ def test_an_impossible_value_is_urgent_where_it_may_hide_a_critical_one(key, num
     warning = f"; the true value may be critically {side}." if side else "."
     assert finding.reason.endswith(words + warning)
     assert (finding.level, finding.urgent) == ("error", bool(side))
+
+
+def test_a_value_just_past_the_end_of_the_scale_may_be_real():
+    (finding,) = follow("sensor_glucose", [1050])
+    assert finding.urgent
+    assert finding.reason.endswith("105 mg/dL; if real, it is critical.")
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ class CellModel:
         if columns:
             sheet = self._read(sample, columns, patients[chosen])
             self.columns_ = fit_columns(columns, sheet, self.rounds)
-            self.panels_ = find_panels(sheet)
+            self.panels_ = find_panels(self.columns_, sheet)
         return self
 
     def predict(

@@ -30,7 +30,7 @@ def estimate_rates(
     were suspect before any model, and `exposure` the number that it could visibly have spoilt.
     Counts are pooled from mechanism to slip to file. A count far above its pool is no evidence
     about other columns. It is a habit of its own column only so far as plain cases bear it out:
-    otherwise the model could call a long tail of ill patients wrong, learn from that, and grow sure.
+    otherwise the model could call a long tail of ill patients wrong, learn from it, and grow sure.
     """
     slips = np.array([mechanism.slip for mechanism in mechanisms])
     shares = np.array([mechanism.share for mechanism in mechanisms])

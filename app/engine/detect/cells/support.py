@@ -12,7 +12,7 @@ from app.engine.detect.cells.visits import beside
 from app.engine.detect.cells.weighing import ColumnModel
 from app.engine.measures.measure import RelationKind
 
-_TOGETHER = 0.75
+_TOGETHER, _LEAST_STRAYS = 0.75, 3
 _ALIKE = 0.2  # The share of a value by which another visit may differ and still agree.
 
 
@@ -21,21 +21,23 @@ class Panel:
     """The columns that are filled in the same rows as one column, as a blood count's are."""
 
     companions: Indexes
-    is_mixed: bool = False  # Most of the column's impossible values lie in rows without them.
+    is_mixed: bool = False  # Most of the column's odd values lie in rows without them.
 
     def is_absent(self, sheet: Sheet) -> Mask:
         return np.isnan(sheet.values[self.companions]).sum(axis=0) > len(self.companions) / 2
 
 
-def find_panels(sheet: Sheet) -> list[Panel]:
+def find_panels(models: Sequence[ColumnModel], sheet: Sheet) -> list[Panel]:
     filled = (~np.isnan(sheet.values)).astype(np.float32)
     possible = filled * ~sheet.impossible
     together = possible @ filled.T >= _TOGETHER * np.maximum(possible.sum(axis=1), 1)[:, None]
     together &= together.T & ~np.eye(len(filled), dtype=bool)
     panels = []
-    for line, impossible in zip(together, sheet.impossible, strict=True):
-        panel, rows = Panel(np.flatnonzero(line)), np.flatnonzero(impossible)
-        is_mixed = len(rows) > 1 and panel.is_absent(sheet.take(rows)).mean() > 0.5
+    for at, model in enumerate(models):
+        is_odd = sheet.impossible[at] | model.density.outline.is_wild(sheet.values[at])
+        panel, rows = Panel(np.flatnonzero(together[at])), np.flatnonzero(is_odd)
+        absent = panel.is_absent(sheet.take(rows)).sum()
+        is_mixed = absent >= _LEAST_STRAYS and absent > len(rows) / 2
         panels.append(Panel(panel.companions, bool(is_mixed)))
     return panels
 

@@ -47,6 +47,7 @@ class Suspects:
     meant: Floats
     breaks_rule: Mask  # The number meant would contradict its row.
     borne_out: Mask  # Something else about the patient speaks for the typed value.
+    is_mixed: Mask  # Its column seems to hold another specimen too.
 
     @classmethod
     def join(cls, parts: Sequence["Suspects"]) -> "Suspects":
@@ -68,7 +69,9 @@ def find_suspects(
     for at, model in enumerate(models):
         listed[at] |= _is_extreme(model, sheet.values[at], sheet.ages)
     cells = {at: np.flatnonzero(line) for at, line in enumerate(listed) if line.any()}
-    diagnoses = _whole_swaps(models, cells, _diagnoses(models, sheet, verdict, queued, cells))
+    # No slip is read into values that are probably of another specimen.
+    slipped = queued & ~np.array([[panel.is_mixed] for panel in panels])
+    diagnoses = _whole_swaps(models, cells, _diagnoses(models, sheet, verdict, slipped, cells))
     mended = sheet.values.copy()
     for at, own in cells.items():
         mended[at, own] = np.where(queued[at, own], diagnoses[at].meant[:, 0], mended[at, own])
@@ -103,6 +106,7 @@ def find_suspects(
             meant=diagnoses[at].meant,
             breaks_rule=broken[at, own],
             borne_out=borne_out[at, own],
+            is_mixed=np.full(len(own), panels[at].is_mixed),
         )
     return found
 

@@ -27,6 +27,7 @@ from app.engine.tables.measured import Breach
 from app.engine.wording import plain_number
 
 _CERTAIN_READING, _CERTAIN_HABIT, _VERY_SURE = 0.85, 0.6, 0.99
+_OTHER_SPECIMEN = "such rows lack the rest of the panel, so it may be of another specimen"
 _LEVELS = pd.Series([Level.UNUSUAL.value, Level.LIKELY.value, Level.ERROR.value])
 
 
@@ -48,9 +49,7 @@ def tell(
 def _findings(
     models: Sequence[ColumnModel], at: int, cells: Suspects, breaches: Sequence[Breach]
 ) -> pd.DataFrame:
-    broken, columns = set(cells.breach.tolist()) - {NO_BREACH}, [each.column for each in models]
-    clauses = {number: breaches[number].describe(columns) for number in broken}
-    model, column = models[at], columns[at]
+    model, column = models[at], models[at].column
     # Possible values are a plain habit only as a hump of their own, or as one code.
     is_evident = [
         m.decimals is not None or m.slip in (Slip.CODE, Slip.SWAPPED) for m in model.mechanisms
@@ -58,22 +57,6 @@ def _findings(
     is_habit = np.append(model.habits, False)[cells.mechanism]
     is_habit &= np.append(is_evident, False)[cells.mechanism] | cells.impossible
     certain = _is_certain(model, cells, is_habit)
-    is_sure = cells.certainty * cells.score >= 0.5
-    # Many cells share a sentence, so each is written once.
-    situation = np.column_stack(
-        [cells.value, cells.queued, cells.impossible, np.where(cells.impossible, cells.age, 0), cells.breach,
-         cells.is_high, cells.jumps, cells.mechanism, is_sure, certain, cells.meant]
-    )  # fmt: skip
-    kinds = (
-        pd.DataFrame(situation)
-        .groupby(list(range(situation.shape[1])), dropna=False, sort=False)
-        .ngroup()
-        .to_numpy()
-    )
-    firsts = np.unique(kinds, return_index=True)[1].tolist()
-    words = pd.DataFrame(
-        [_words(models, at, cells, i, clauses, is_sure[i], certain[i]) for i in firsts]
-    )
     contradicts = (cells.breach != NO_BREACH) & (cells.score >= SURE)
     # A formula proves a correction. A broken order says only that one of two values is wrong.
     is_formula = np.array([*(b.relation.kind is RelationKind.PRODUCT for b in breaches), False])
@@ -92,7 +75,7 @@ def _findings(
         contradicts=contradicts
         & (is_formula[cells.breach] | (model.slips_of(cells.mechanism) == Slip.SWAPPED)),
         borne_out=cells.borne_out,
-        **words.take(kinds),
+        **_all_words(models, at, cells, breaches, certain),
     )
     # The rules tell of a 0 that is only a code.
     is_code = (cells.value == 0) & (column.zero is Zero.MISSING) & (findings["partner"] == "")
@@ -116,6 +99,33 @@ def _is_certain(model: ColumnModel, cells: Suspects, is_habit: Mask) -> Mask:
     return is_sure & suits & ~(has_rival | cells.breaks_rule | is_far_fetched)
 
 
+def _all_words(
+    models: Sequence[ColumnModel],
+    at: int,
+    cells: Suspects,
+    breaches: Sequence[Breach],
+    certain: Mask,
+) -> pd.DataFrame:
+    """Many cells share a sentence, so each is written once."""
+    broken, columns = set(cells.breach.tolist()) - {NO_BREACH}, [each.column for each in models]
+    clauses = {number: breaches[number].describe(columns) for number in broken}
+    is_sure, age = cells.certainty * cells.score >= 0.5, np.where(cells.impossible, cells.age, 0)
+    fault = (
+        cells.value,
+        cells.queued,
+        cells.impossible,
+        age,
+        cells.breach,
+        cells.is_high,
+        cells.jumps,
+    )
+    keys = pd.DataFrame(np.column_stack([*fault, cells.mechanism, is_sure, certain, cells.meant]))
+    kinds = keys.groupby(list(keys), dropna=False, sort=False).ngroup().to_numpy()
+    firsts = np.unique(kinds, return_index=True)[1].tolist()
+    words = [_words(models, at, cells, i, clauses, is_sure[i], certain[i]) for i in firsts]
+    return pd.DataFrame(words).take(kinds)
+
+
 def _words(
     models: Sequence[ColumnModel],
     at: int,
@@ -134,6 +144,8 @@ def _words(
         )
     readings = [value for value in cells.meant[i].tolist() if not np.isnan(value)]
     texts = [plain_number(value) for value in readings]
+    if cells.is_mixed[i]:
+        return Words(cause.value, messages.sentence(fault, _OTHER_SPECIMEN), pattern)
     if cells.mechanism[i] == NO_MECHANISM:
         return Words(
             cause.value, messages.sentence(fault), pattern, rivals=RIVAL_SEPARATOR.join(texts)
