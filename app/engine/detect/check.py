@@ -13,7 +13,7 @@ from app.engine.detect.findings import QUEUE, Level, join_findings
 from app.engine.detect.options import CheckOptions, Method
 from app.engine.detect.policy import apply_policy
 from app.engine.detect.records.faults import find_record_faults
-from app.engine.detect.recurrence import fold_recurring
+from app.engine.detect.recurrence import bear_out_subgroups, fold_recurring
 from app.engine.detect.result import CheckResult
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
@@ -85,7 +85,7 @@ def _merge(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
     cells = (rows * len(distinct) + names)[order]
     kept = order[np.unique(cells, return_index=True)[1]]
     findings = _with_values(table, findings.take(kept).reset_index(drop=True))
-    findings = fold_recurring(table, findings)
+    findings = bear_out_subgroups(table, fold_recurring(table, findings))
     order = np.lexsort((-findings["score"].to_numpy(), -_gravity(findings)))
     return apply_policy(table, findings.take(order).reset_index(drop=True))
 

@@ -15,7 +15,6 @@ from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.findings import QUEUE, Cause, make_findings
 from app.engine.measures.measure import Zero
 from app.engine.plausibility import messages
-from app.engine.plausibility.codes import EVIDENT
 from app.engine.plausibility.slips import read_plainly
 from app.engine.tables.columns import Column, Kind, Mark, Role
 from app.engine.tables.measured import ages
@@ -121,7 +120,6 @@ class _Cells:
         self.near_limit = flags()
         self.may_be_mask = flags()
         self.unusual = flags()
-        self.evident_code = flags()
         self.may_be_real = flags()
         self.side: Indexes = np.zeros(count, np.intp)  # Of the value as typed, if it is possible.
         self.hidden_side: Indexes = np.zeros(count, np.intp)  # Of what an impossible one may hide.
@@ -149,7 +147,6 @@ class _Cells:
         found, at_any_age = column.assess(values, years), column.assess(values)
         self.is_number[lines] = ~np.isnan(values) & (column.role is Role.MEASUREMENT)
         self.impossible[lines], self.unusual[lines] = at_any_age.impossible, found.unusual
-        self.evident_code[lines] = np.isin(values, EVIDENT) | is_listed
         self.side[lines], self.meant_side[lines] = found.side, column.assess(meant, years).side
         limits = column.limits
         near = ~limits.excludes(values * _NEAR_LIMIT) | ~limits.excludes(values / _NEAR_LIMIT)
@@ -187,10 +184,10 @@ def _risk(facts: _Facts) -> Indexes:
 def _cannot_be_true(facts: _Facts) -> Mask:
     """Or it is a code or one of a habit, as the column shows."""
     cells = facts.cells
-    is_code = facts.caused_by(Cause.MISSING_CODE)
-    is_habit = facts.habit & (cells.unusual | (is_code & cells.evident_code))
+    is_habit = facts.habit & cells.unusual
     is_past = cells.impossible & ~(facts.caused_by(Cause.DECIMAL) & cells.near_limit & ~facts.habit)
     is_garbled = facts.caused_by(Cause.UNREADABLE)
+    is_past &= ~facts.caused_by(Cause.SWAPPED)  # Only an order between the two shows a swap.
     return is_past | facts.contradicts | is_habit | is_garbled
 
 
@@ -314,6 +311,14 @@ def _gather(table: Table, findings: pd.DataFrame) -> _Facts:
     one_off &= ~np.asarray(cause.isin((Cause.FILLED_CONSTANT, Cause.CARRIED_FORWARD)))
     in_row = np.bincount(rows, one_off / (1 + is_half), 1)
     others = _other_halves(findings)
+    # A pair that a rule ties is often mistyped together, and counts once.
+    tied = np.asarray(
+        findings["column"].isin([name for each in table.relations for name in each.names])
+    )
+    wrong = cells.impossible & ~is_code
+    impossible_in_row = np.bincount(rows, wrong & ~tied, 1) + (
+        np.bincount(rows, wrong & tied, 1) > 0
+    )
     return _Facts(
         cause=cause,
         is_cell=(rows > 0) & np.asarray(findings["column"] != ""),
@@ -324,7 +329,7 @@ def _gather(table: Table, findings: pd.DataFrame) -> _Facts:
         habit=habit,
         contradicts=findings["contradicts"].to_numpy() | findings["contradicts"].to_numpy()[others],
         borne_out=findings["borne_out"].to_numpy(),
-        is_accident=one_off & (in_row[rows] > 1),
+        is_accident=(one_off & (in_row[rows] > 1)) | (impossible_in_row[rows] > 1),
         cells=cells,
     )
 

@@ -1,10 +1,12 @@
-"""One finding about a column, in place of the same finding about many of its cells."""
+"""Findings that recur too regularly to be slips: in one value, or in one kind of row."""
 
 import numpy as np
 import pandas as pd
 
 from app.engine.detect.findings import QUEUE, Cause, Level, join_findings, make_findings
+from app.engine.detect.records.keys import cell_keys
 from app.engine.plausibility.matching import are_many
+from app.engine.tables.columns import Role
 from app.engine.tables.table import Table
 from app.engine.tables.texts import quoted
 from app.engine.wording import counted, listed
@@ -35,6 +37,22 @@ def fold_recurring(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
     folded = (_about_the_column(str(name), own["value"]) for name, own in cells.groupby("column"))
     joined = join_findings([kept.drop(cells.index, errors="ignore"), *folded])
     return joined.drop_duplicates(["row", "column"])
+
+
+def bear_out_subgroups(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
+    """Where most rows of one specimen or ward seem rescaled, they may be of another kind."""
+    queue = findings[findings["level"].isin(QUEUE) & (findings["row"] > 0)]
+    shifted = queue[queue["cause"].isin((Cause.DECIMAL, Cause.UNIT)) & queue["certain"]]
+    borne_out = findings["borne_out"].copy()
+    for category in table.with_role(Role.CATEGORY) if len(shifted) else ():
+        levels = pd.factorize(cell_keys(table, category))[0]
+        sizes = np.bincount(levels)
+        for name, own in shifted.groupby("column"):
+            queued = levels[queue["row"][queue["column"] == name].to_numpy() - 1]
+            counts = np.bincount(queued, minlength=len(sizes))
+            is_odd = (2 * counts >= sizes) & (sizes > 1) & (2 * sizes < table.row_count)
+            borne_out[own.index] |= is_odd[levels[own["row"].to_numpy() - 1]]
+    return findings.assign(borne_out=borne_out)
 
 
 def _about_the_column(name: str, values: pd.Series) -> pd.DataFrame:

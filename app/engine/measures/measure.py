@@ -109,6 +109,9 @@ class Measure:
     children: tuple[AgeBand, ...] = ()  # From the youngest up.
     thresholds: tuple[Threshold, ...] = ()
     zero: Zero = Zero.REAL
+    also_dose: bool = (
+        False  # Its name is also that of a drug, a feed or a transfusion, whose 0 is real.
+    )
     whole: bool = False  # A count or a score: fractions cannot be true.
     loinc: tuple[str, ...] = ()
     source: str = ""

@@ -27,7 +27,7 @@ class Fit(Enum):
 
     TYPICAL = auto()
     CHILDREN = auto()  # It would be typical of children.
-    ODD = auto()  # It is possible, but no ordinary cohort has it.
+    ODD = auto()  # It is possible, but no ordinary cohort has it; or the column is too wide.
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,13 @@ def choose_match(candidates: Sequence[Candidate], numbers: Floats, children: boo
             is_blind = len(values) < _FEW_FOR_A_SHORT_NAME and not candidate.unit
             fit = Fit.ODD if is_blind else fit
         if units:
-            rivals = _rivals(candidate, units, values)
+            rivals = _rivals(
+                candidate, [*units, *_better_stated_units(candidate, units[0], values)], values
+            )
+            is_too_wide = not _stays_usual(
+                candidate.measure, units[0], values, children or fit is Fit.CHILDREN
+            )
+            fit = Fit.ODD if is_too_wide else fit
             return Match(
                 candidate.measure, units[0], candidate.qualifiers, rivals, fit, candidate.unit
             )
@@ -121,12 +127,28 @@ def _is_attached(values: Floats, bulk: Mask) -> Mask:
 
 
 def _stays_usual(measure: Measure, unit: Unit, values: Floats, children: bool) -> bool:
-    """A short name needs more than the right middle: the whole column must have the right width."""
+    """The right middle is not enough: the whole column must have the right width."""
     usual = measure.limits if children and measure.child_typical else measure.usual
     outside = usual.excludes(unit.to_base(values))
     astray = outside & _is_attached(values, ~outside)
     impossible = astray & measure.limits.excludes(unit.to_base(values))
     return not are_many(astray.sum(), len(values)) and impossible.sum() < _MANY_ROWS
+
+
+def _better_stated_units(candidate: Candidate, unit: Unit, values: Floats) -> list[Unit]:
+    """A unit that is never inferred is still asked about, if it makes the column less alarming."""
+    measure = candidate.measure
+    others = [each for each in measure.units if each.stated_only and measure.key != "age"]
+    if candidate.unit or not others or len(values) < _FEW:
+        return []
+
+    def alarms(each: Unit) -> tuple[int, bool]:
+        found = assess(measure, each, values)
+        return int(found.impossible.sum()), bool(found.critical.mean() > 0.5)
+
+    own = alarms(unit)
+    fitting = (each for each in others if _centres(values, measure, each, measure.typical))
+    return [each for each in fitting if alarms(each) < own]
 
 
 def _rivals(candidate: Candidate, units: list[Unit], values: Floats) -> tuple[Unit, ...]:

@@ -90,6 +90,8 @@ def size_words(mechanism: Mechanism) -> str:
 
 def slip_words(mechanism: Mechanism, typed: float) -> str:
     """What follows "probably", for any slip but a swap."""
+    if mechanism.unit and mechanism.unit.symbol == "fraction":
+        return "written as a fraction"
     if mechanism.unit:
         return f"written in {unit_words(mechanism.unit)}"
     if mechanism.slip is Slip.FACTOR:

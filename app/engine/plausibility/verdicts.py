@@ -74,5 +74,5 @@ def _likeliest_slips(plain: PlainReadings, is_unit: np.ndarray, number: float, u
             unit,
             False,
         )
-        for at in chosen
+        for at in sorted(chosen, key=lambda at: not usual[at])
     )

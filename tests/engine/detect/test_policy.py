@@ -137,3 +137,18 @@ def test_no_lone_possible_value_is_ever_changed(
     adults.loc[1, "potassium"], adults.loc[2, "glucose"] = potassium, glucose
     adults.loc[3, ["systolic", "diastolic"]] = systolic, 70
     assert not queue_of(adults)["safe"].any()
+
+
+def test_a_small_specimens_values_are_not_rescaled_unattended(adults, queue_of):
+    adults["specimen"] = np.resize(["serum", "plasma"], len(adults))
+    adults.loc[:3, "potassium"] = 43, 38, 45, 41
+    assert queue_of(adults)["safe"].tolist() == [True] * 4
+    adults.loc[:3, "specimen"] = "urine"
+    assert not queue_of(adults)["safe"].any()
+
+
+def test_an_assays_upper_limit_is_not_blanked_as_a_code(adults, queue_of):
+    ferritin = np.random.default_rng(0).lognormal(6.5, 1.2, len(adults)).round()
+    adults["ferritin"] = ferritin.clip(max=9999)
+    adults.loc[:5, "ferritin"] = 9999
+    assert not queue_of(adults)["safe"].any()

@@ -100,13 +100,13 @@ def test_the_worst_low_outlasts_a_rebound_and_a_glitch():
         ("glucose", 1.8, "written in mmol/L: 32.4 mg/dL", "low"),
         ("temperature", 104, "written in °F: 40 °C", "high"),
         ("temperature", 412, "ten times too large: 41.2 °C", "high"),
-        ("spo2", 0.85, "written in fractions: 85%", "low"),
+        ("spo2", 0.85, "written as a fraction: 85%", "low"),
         ("sensor_glucose", 6.1, "written in mmol/L: 110 mg/dL", ""),
         ("temperature", 98.6, "written in °F: 37 °C", ""),
-        ("spo2", 0.97, "written in fractions: 97%", ""),
+        ("spo2", 0.97, "written as a fraction: 97%", ""),
         ("spo2", 127, "127% is outside the expected limits (1 to 100%)", ""),
         ("systolic", 1200, "an extra zero: 120 mmHg", ""),
-        ("weight", 840, "written in pounds: 381 kg, or perhaps an extra zero: 84 kg", ""),
+        ("weight", 840, "an extra zero: 84 kg, or perhaps written in pounds: 381 kg", ""),
     ],
 )
 def test_an_impossible_value_is_urgent_where_it_may_hide_a_critical_one(key, number, words, side):

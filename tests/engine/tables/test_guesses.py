@@ -119,11 +119,11 @@ def test_a_rule_that_most_rows_break_changes_nothing(adults, tmp_path):
 
 
 def test_a_diastolic_of_zero_is_missing_only_with_no_systolic_and_among_other_false_zeros(around):
-    diastolic, insulin = around(75, decimals=0), around(100, decimals=0)
-    diastolic[:8], insulin[:30] = 0, 0
-    assert read(dbp=diastolic, insulin=insulin).column("dbp").zero is Zero.MISSING
+    diastolic, bmi = around(75, decimals=0), around(30)
+    diastolic[:8], bmi[:10] = 0, 0
+    assert read(dbp=diastolic, bmi=bmi).column("dbp").zero is Zero.MISSING
     assert read(dbp=diastolic).column("dbp").zero is Zero.ASK
-    assert read(sbp=around(135), dbp=diastolic, insulin=insulin).column("dbp").zero is Zero.ASK
+    assert read(sbp=around(135), dbp=diastolic, bmi=bmi).column("dbp").zero is Zero.ASK
 
 
 def test_a_remembered_answer_gives_way_to_the_file(around):
@@ -133,3 +133,34 @@ def test_a_remembered_answer_gives_way_to_the_file(around):
     )
     assert (table.column("glucose").symbol, table.column("seen").day_first) == ("mg/dL", False)
     assert asked(table) == []
+
+
+def test_many_zeros_make_insulin_a_dose_unless_the_file_writes_zero_for_missing(around):
+    insulin, glucose = around(40, 0.4, 0), around(120, decimals=0)
+    insulin[:50] = 0
+    doses = read(insulin=insulin, glucose=glucose)
+    assert (doses.column("insulin").measure, asked(doses)) == (None, [("insulin", "measure")])
+    glucose[:10] = 0
+    assert read(insulin=insulin, glucose=glucose).column("insulin").zero is Zero.MISSING
+
+
+def test_a_zero_below_a_run_of_small_results_is_asked_about(around):
+    triglycerides = around(120, 0.3, 0)
+    triglycerides[0] = 0
+    assert read(triglycerides=triglycerides).column("triglycerides").zero is Zero.MISSING
+    triglycerides[1:8] = 12, 15, 20, 28, 35, 45, 55
+    assert read(triglycerides=triglycerides).column("triglycerides").zero is Zero.ASK
+
+
+def test_bariatric_weights_are_kilograms_by_their_bmi_and_asked_about_without_it(around):
+    height, weight = around(168, 0.04, 0), around(150)
+    with_bmi = read(height=height, weight=weight, bmi=(weight / (height / 100) ** 2).round(1))
+    assert (with_bmi.column("weight").symbol, asked(with_bmi)) == ("kg", [])
+    assert asked(read(height=height, weight=weight)) == [("weight", "unit")]
+
+
+def test_creatinine_beside_grams_a_litre_is_in_milligrams_a_litre(around):
+    table = read(
+        creatinine=around(9), glucose=around(1, decimals=2), cholesterol=around(2, decimals=2)
+    )
+    assert table.column("creatinine").symbol == "mg/L"

@@ -130,7 +130,11 @@ def _plain_readings(
             continue
         meant = meant.round(decimals)
         barred = (meant < bounds[0]) | (meant > bounds[1]) | (meant == 0)
-        lines.append(np.where(barred | model.column.assess(meant, ages).impossible, np.nan, meant))
+        found = model.column.assess(meant, ages)
+        # Far from every patient, a conversion is worth naming only if it is urgent.
+        if mechanism.slip is Slip.UNIT:
+            barred |= model.density.outline.is_wild(meant) & ~found.critical
+        lines.append(np.where(barred | found.impossible, np.nan, meant))
         mechanisms.append(at)
     distances = np.abs(model.density.outline.scale.forward(np.array(lines)))
     best = np.nan_to_num(distances, nan=np.inf).argmin(axis=0)

@@ -28,6 +28,7 @@ from app.engine.wording import plain_number
 
 _CERTAIN_READING, _CERTAIN_HABIT, _VERY_SURE = 0.85, 0.6, 0.99
 _OTHER_SPECIMEN = "such rows lack the rest of the panel, so it may be of another specimen"
+_FAR = 2
 _LEVELS = pd.Series([Level.UNUSUAL.value, Level.LIKELY.value, Level.ERROR.value])
 
 
@@ -50,12 +51,12 @@ def _findings(
     models: Sequence[ColumnModel], at: int, cells: Suspects, breaches: Sequence[Breach]
 ) -> pd.DataFrame:
     model, column = models[at], models[at].column
-    # Possible values are a plain habit only as a hump of their own, or as one code.
-    is_evident = [
-        m.decimals is not None or m.slip in (Slip.CODE, Slip.SWAPPED) for m in model.mechanisms
-    ]
+    # Possible values are a plain habit only as a hump of their own, or as a code far above all.
+    is_evident = [m.decimals is not None or m.slip is Slip.SWAPPED for m in model.mechanisms]
+    is_code = model.slips_of(cells.mechanism) == Slip.CODE
+    is_far_code = is_code & (cells.value > _FAR * model.density.outline.ordinary[1])
     is_habit = np.append(model.habits, False)[cells.mechanism]
-    is_habit &= np.append(is_evident, False)[cells.mechanism] | cells.impossible
+    is_habit &= np.append(is_evident, False)[cells.mechanism] | cells.impossible | is_far_code
     certain = _is_certain(model, cells, is_habit)
     contradicts = (cells.breach != NO_BREACH) & (cells.score >= SURE)
     # A formula proves a correction. A broken order says only that one of two values is wrong.
@@ -78,8 +79,8 @@ def _findings(
         **_all_words(models, at, cells, breaches, certain),
     )
     # The rules tell of a 0 that is only a code.
-    is_code = (cells.value == 0) & (column.zero is Zero.MISSING) & (findings["partner"] == "")
-    return findings[~is_code]
+    is_told = (cells.value == 0) & (column.zero is Zero.MISSING) & (findings["partner"] == "")
+    return findings[~is_told]
 
 
 def _is_certain(model: ColumnModel, cells: Suspects, is_habit: Mask) -> Mask:

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.engine.arrays import Floats
 from app.engine.measures.measure import Relation, RelationKind, Zero
-from app.engine.plausibility.codes import EVIDENT, recurring_values
+from app.engine.plausibility.codes import CODES, EVIDENT, recurring_values
 from app.engine.plausibility.limits import UNKNOWN_AGE
 from app.engine.plausibility.matching import are_many
 from app.engine.plausibility.slips import Slip, read_plainly
@@ -17,6 +17,7 @@ from app.engine.tables.meaning.measures import Clues
 from app.engine.tables.meaning.styles import Remarks
 from app.engine.wording import listed, plain_number
 
+_NEAR_ZERO, _GAP = 0.15, 3  # A share of the median; and the ratio that parts slips from results.
 _ZERO_CHOICES = {
     Zero.REAL: "It is a real value",
     Zero.MISSING: "It means not measured",
@@ -41,7 +42,7 @@ def settle_codes(
         column.zero is Zero.MISSING
         and are_many((numbers[column.name] == 0).sum(), len(numbers[column.name]))
         for column in columns
-        if column.name in numbers and column.is_established
+        if column.name in numbers and column.measure and not column.measure.also_dose
     )
     settled = []
     for column in columns:
@@ -54,6 +55,12 @@ def settle_codes(
                 and column.measure.key in unpaired
             ):
                 column = replace(column, zero=Zero.MISSING)
+            elif (
+                column.zero is Zero.MISSING
+                and not zero_is_code
+                and _runs_down_to_zero(numbers[column.name])
+            ):
+                column = replace(column, zero=Zero.ASK)
             if not column.measure:
                 column = _with_recurring(column, clues[column.name], numbers[column.name], remarks)
             elif column.name not in ordered:
@@ -62,6 +69,16 @@ def settle_codes(
             _with_answers(column, clues[column.name], remarks) if column.name in clues else column
         )
     return settled
+
+
+def _runs_down_to_zero(numbers: Floats) -> bool:
+    """Whether several results are so small that a 0 may be one below detection."""
+    results = np.sort(numbers[(numbers > 0) & ~np.isin(numbers, CODES)])
+    if not (numbers == 0).any() or len(results) < 2:
+        return False
+    steps = results[1:] / results[:-1]
+    middle = len(results) // 2
+    return bool(results[1] <= _NEAR_ZERO * results[middle] and steps[:middle].max(initial=1) < _GAP)
 
 
 def _with_answers(column: Column, clues: Clues, remarks: Remarks) -> Column:

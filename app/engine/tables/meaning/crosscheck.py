@@ -1,17 +1,19 @@
 """Testing the guesses about a table's measures against each other."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from app.engine.arrays import Floats, Mask
 from app.engine.measures.dictionary import Dictionary
-from app.engine.measures.measure import ADULT_YEARS, Unit
+from app.engine.measures.measure import ADULT_YEARS, RelationKind, Unit, Zero
 from app.engine.plausibility.codes import CODES
 from app.engine.plausibility.limits import assess
 from app.engine.plausibility.matching import Fit, Match, are_many
 from app.engine.plausibility.messages import unit_words
+from app.engine.plausibility.relations import comparisons, is_broken
 from app.engine.tables.columns import Column, Kind, Role, Source
 from app.engine.tables.meaning.measures import Clues, Guess, guess_measure
 from app.engine.tables.meaning.profile import row_sample
@@ -31,7 +33,7 @@ def guess_measures(clues: Mapping[str, Clues], dictionary: Dictionary) -> Guesse
     guesses = guessed(children=False)
     name = next((name for name, guess in guesses.items() if guess.match.measure.key == "age"), None)
     if name is None:
-        return _with_settled_units(guesses, clues, None)
+        return _without_doses(_with_settled_units(guesses, clues, None, dictionary), clues)
     age, numbers = guesses[name], _sample(clues[name], guesses[name].match)
     as_children = guessed(children=True)
 
@@ -47,7 +49,10 @@ def guess_measures(clues: Mapping[str, Clues], dictionary: Dictionary) -> Guesse
         age = _tested_age(age, {unit: misfits(unit) for unit in age.match.measure.units})
     guesses, years = cohort(age.match.unit)
     is_known = not (age.dropped or misfits(age.match.unit))
-    return _with_settled_units(guesses | {name: age}, clues, years if is_known else None)
+    settled = _with_settled_units(
+        guesses | {name: age}, clues, years if is_known else None, dictionary
+    )
+    return _without_doses(settled, clues)
 
 
 def _tested_age(age: Guess, misfits: Mapping[Unit, float]) -> Guess:
@@ -114,9 +119,9 @@ def _is_odd(match: Match, unit: Unit, values: Floats, years: Floats) -> Mask:
 
 
 def _with_settled_units(
-    guesses: Guesses, clues: Mapping[str, Clues], years: Floats | None
+    guesses: Guesses, clues: Mapping[str, Clues], years: Floats | None, dictionary: Dictionary
 ) -> Guesses:
-    """Where two units fit a column, the patients' ages decide, and then the file's other units."""
+    """Where two units fit a column, a formula decides, or the ages, or the file's other units."""
     settled = dict(guesses)
 
     def settle(name: str, fitting: list[Unit], why: str) -> None:
@@ -129,18 +134,96 @@ def _with_settled_units(
 
     for name in filter(lambda name: _is_open(settled[name]), guesses):
         if years is not None and guesses[name].match.measure.children:
-            settle(
-                name,
-                _by_age(guesses[name].match, clues[name], years),
-                "that suits the patients' ages",
-            )
+            fitting = _by_age(guesses[name].match, clues[name], years)
+            settle(name, fitting, "that suits the patients' ages")
+    decided = {name for name in guesses if settled[name] != guesses[name]}
+    for name, unit in _by_formula(settled, clues, dictionary):
+        decided.add(name)
+        if unit != settled[name].match.unit or settled[name].match.rivals:
+            settle(name, [unit], "the columns that are worked out from it agree")
     for name in filter(lambda name: _is_open(settled[name]), guesses):
+        match = settled[name].match
+        units = (match.unit, *match.rivals)
+        votes = _votes(name, units, settled)
         settle(
-            name,
-            _by_system(guesses[name].match, settled),
-            "the file's other units are of that kind",
+            name, [u for u in units if u.system in votes], "the file's other units are of that kind"
         )
-    return settled
+        decided.add(name)
+    return settled | {n: _doubt_odd_unit(n, settled, clues[n]) for n in settled if n not in decided}
+
+
+def _doubt_odd_unit(name: str, guesses: Guesses, clues: Clues) -> Guess:
+    """A weight of 140 is typical only in pounds. Beside centimetres, it may be a bariatric one."""
+    guess, match = guesses[name], guesses[name].match
+    if (
+        guess.unit is not Source.BORNE_OUT
+        or match.stated
+        or match.fit is Fit.CHILDREN
+        or not len(clues.numbers)
+    ):
+        return guess
+    middle = float(np.median(clues.numbers))
+    for unit in match.measure.units:
+        if unit.system == match.unit.system or match.measure.usual.excludes(unit.to_base(middle)):
+            continue
+        votes = _votes(name, (match.unit, unit), guesses)
+        if votes[unit.system] and not votes[match.unit.system]:
+            held, rival = (unit, match.unit) if votes[unit.system] > 1 else (match.unit, unit)
+            doubt = (
+                f"its values are typical of {unit_words(match.unit)}, "
+                f"but the file's other units go with {unit_words(unit)}"
+            )
+            return replace(
+                guess,
+                match=replace(match, unit=held, rivals=(rival,)),
+                unit=Source.GUESSED,
+                doubt=doubt,
+            )
+    return guess
+
+
+def _by_formula(
+    guesses: Guesses, clues: Mapping[str, Clues], dictionary: Dictionary
+) -> Iterator[tuple[str, Unit]]:
+    """Each term of a formula, such as BMI's, with the one unit in which most rows obey it."""
+    names = {g.match.measure.key: name for name, g in reversed(guesses.items()) if not g.dropped}
+    for formula in comparisons(dictionary.relations, names):
+        if formula.kind is not RelationKind.PRODUCT:
+            continue
+        terms = [names[key] for key in formula.names]
+        values = np.array([_sample(clues[name], guesses[name].match) for name in terms])
+        values = values[:, ~np.isnan(values).any(axis=0)]
+        for at, name in enumerate(terms):
+            guess = guesses[name]
+            if guess.match.stated or guess.unit is Source.CONFIRMED or not values.size:
+                continue
+            for unit in guess.match.measure.units:
+                units = [
+                    unit if each == at else guesses[term].match.unit
+                    for each, term in enumerate(terms)
+                ]
+                if is_broken(formula, list(map(Unit.to_base, units, values))).mean() < 0.5:
+                    yield name, unit
+
+
+def _without_doses(guesses: Guesses, clues: Mapping[str, Clues]) -> Guesses:
+    """Half of an `insulin` column is 0 where it is a dose, unless the file writes 0 for missing."""
+    zeros = {name: int((clues[name].numbers == 0).sum()) for name in guesses}
+    many = {name for name in guesses if are_many(zeros[name], len(clues[name].numbers))}
+    many = {name for name in many if guesses[name].match.measure.zero is Zero.MISSING}
+    doubted = {
+        name
+        for name in many
+        if guesses[name].match.measure.also_dose or not guesses[name].measure.is_firm
+    }
+    kept = dict(guesses)
+    for name in doubted if doubted == many else ():
+        guess, answered = guesses[name], clues[name].given.zero
+        if guess.measure in (Source.BORNE_OUT, Source.GUESSED) and not (guess.dropped or answered):
+            share = zeros[name] / len(clues[name].numbers)
+            doubt = f"{share:.0%} of its values are 0, as those of a dose or a count may be"
+            kept[name] = replace(guess, doubt=doubt, dropped=True)
+    return kept
 
 
 def _is_open(guess: Guess) -> bool:
@@ -162,17 +245,15 @@ def _by_age(match: Match, clues: Clues, years: Floats) -> list[Unit]:
     ]
 
 
-def _by_system(match: Match, guesses: Guesses) -> list[Unit]:
-    """Only a settled column that could have been in either system says anything."""
-    units = (match.unit, *match.rivals)
+def _votes(name: str, units: Sequence[Unit], guesses: Guesses) -> Counter[str]:
+    """The systems of the other settled columns, where they could have been in any of these."""
     systems = {unit.system for unit in units}
-    votes = {
+    return Counter(
         guess.match.unit.system
-        for guess in guesses.values()
-        if guess.unit.is_firm and guess.measure.is_firm and not guess.dropped
-        if systems <= {unit.system for unit in guess.match.measure.units}
-    }
-    return [] if "" in systems else [unit for unit in units if unit.system in votes]
+        for other, guess in guesses.items()
+        if other != name and guess.unit.is_firm and guess.measure.is_firm and not guess.dropped
+        if "" not in systems and systems <= {unit.system for unit in guess.match.measure.units}
+    )
 
 
 def _sample(clues: Clues, match: Match) -> Floats:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from app.engine.plausibility.matching import (
     count_contradictions,
     match_header,
 )
-from app.engine.plausibility.messages import in_sentence, sentence, unit_words
+from app.engine.plausibility.messages import amount, in_sentence, sentence, unit_words
 from app.engine.tables.answers import ColumnAnswers, Question
 from app.engine.tables.columns import Column, Source, Sources
 from app.engine.tables.meaning.profile import Profile
@@ -27,7 +28,7 @@ from app.engine.tables.meaning.styles import Remarks
 from app.engine.tables.meaning.vocabulary import is_unit
 from app.engine.tables.numbers import FLAGS
 from app.engine.tables.texts import quoted
-from app.engine.wording import listed
+from app.engine.wording import listed, readable_number
 
 _IN_BRACKETS = re.compile(r"[(\[] ?([^()\[\]]+?) ?[)\]]$")
 _REWRITTEN = re.compile(r"[↑↓*!]|[-+)H]$")  # A flag was dropped, or a sign was understood.
@@ -64,7 +65,7 @@ class Guess:
             text += f". {sentence(self.doubt)}" if self.doubt else "."
             return Question(text, "unit", choices, name, blocking=False)
         if not self.measure.is_firm:
-            text = f"{name} was taken for {called}, which is a guess: {self.doubt}."
+            text = f"The column {name} was taken to hold {called}. That is a guess: {self.doubt}."
             return Question(text, "measure", (yes, no), name, blocking=False)
         return None
 
@@ -78,7 +79,7 @@ class Clues:
     given: ColumnAnswers
     remembered: ColumnAnswers
 
-    @property
+    @cached_property
     def numbers(self) -> Floats:
         return self.profile.numbers(self.decimal_mark)
 
@@ -152,9 +153,9 @@ def _tested(guess: Guess, numbers: Floats, children: bool) -> Guess:
         return replace(guess, unit=Source.GUESSED, doubt=doubt, dropped=is_guessed)
     is_grown_up = match.fit is Fit.CHILDREN and not children and match.measure.key != "age"
     if match.fit is Fit.ODD or is_grown_up:
-        doubt = (
-            "its values would suit children" if is_grown_up else "its values do not show it well"
-        )
+        low, high = np.quantile(numbers, [0.1, 0.9]).tolist() if len(numbers) else (0, 0)
+        doubt = f"most of its values lie from {readable_number(low)} to {amount(high, match.unit)}"
+        doubt += ", which is low for adults" if is_grown_up else ", which does not show that well"
         if is_guessed:
             return replace(
                 guess,
