@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from app.access import Role
 from app.accounts.records import User
 from app.accounts.sharing import visible_to
-from app.cohorts.files import load_reading, save_reading, upload_path
+from app.cohorts.files import load_reading, save_reading, upload_limits, upload_path
 from app.cohorts.records import Cohort
 from app.cohorts.remembering import read_as_before
 from app.cohorts.service import open_cohort
@@ -22,7 +22,6 @@ from app.engine.tables.answers import Answers
 from app.engine.tables.formats.opening import open_grid
 from app.engine.tables.grid import Grid
 from app.engine.tables.layout.arranging import arrange
-from app.engine.tables.limits import DEFAULT_LIMITS, MEGABYTE, Limits
 from app.engine.tables.reading import read_table
 from app.engine.tables.table import Table
 from app.installation import current_settings
@@ -31,10 +30,6 @@ from app.jobs.running import Task
 
 def clinic_dictionary() -> Dictionary:
     return load_dictionary(current_settings().measures_path)
-
-
-def upload_limits() -> Limits:
-    return replace(DEFAULT_LIMITS, file_bytes=current_settings().max_upload_mb * MEGABYTE)
 
 
 def read_upload(cohort: Cohort, answers: Answers | None) -> Table:

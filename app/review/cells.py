@@ -15,6 +15,7 @@ from app.engine.errors import InputError
 from app.engine.repair.eligibility import why_not_estimable
 from app.engine.tables.changes import parse_entry
 from app.engine.tables.columns import Column, Role
+from app.engine.tables.origins import line_noun, locate, name_line
 from app.engine.tables.table import Table
 from app.review import filling
 from app.review.drafting import typed_cells
@@ -33,6 +34,8 @@ class Cell:
     column: Column | None  # None for a whole row.
     position: int | None  # The column's, as addresses name it.
     patient: str
+    visit: str
+    place: str  # In the user's file, such as "line 61". Empty for a whole column.
     typed: str
     was_missing: bool
     finding: Any  # A line of the run's findings, whose `Index` is its number; or None.
@@ -61,6 +64,10 @@ class Cell:
         return "stale" if self.stale else Action(self.line.action).done if self.line else ""
 
     @property
+    def critical(self) -> bool:
+        return bool(self.finding is not None and self.finding.critical)
+
+    @property
     def hold(self) -> Hold | None:
         """Why its finding needs a person."""
         return Hold(self.finding.hold) if self.finding is not None and self.finding.hold else None
@@ -79,7 +86,7 @@ def describe_cells(review: Review, cells: pd.DataFrame) -> list[Cell]:
     """`cells` has row and column, and is no longer than a page."""
     table, ledger = review.table, review.ledger
     cells = cells[["row", "column"]].reset_index(drop=True)
-    keys, identifier = cell_keys(table, cells), table.identifier
+    keys, located, noun = cell_keys(table, cells), locate(table, cells), line_noun(table)
     deciding = ledger.deciding_lines(keys)
     parts = {
         "row": cells["row"].tolist(),
@@ -87,7 +94,9 @@ def describe_cells(review: Review, cells: pd.DataFrame) -> list[Cell]:
         "position": [
             place - 1 if place else None for place in places(table, cells["column"]).tolist()
         ],
-        "patient": typed_cells(table, cells.assign(column=identifier.name if identifier else "")),
+        "patient": located["patient"],
+        "visit": located["visit"],
+        "place": ["" if pd.isna(line) else f"{noun} {line:,}" for line in located["line"]],
         "typed": typed_cells(table, cells),
         "was_missing": is_missing(table, cells),
         "finding": _lines_at(review.run.findings, review.run.find(cells)),
@@ -182,7 +191,7 @@ def _doubt(table: Table, cell: Cell, value: str) -> str | None:
         cell.column == table.identifier
         and (at := pc.index(table.typed[cell.name], value).as_py()) >= 0
     ):
-        return f"Row {at + 1:,} has this identifier too, so both rows would be one patient."
+        return f"This identifier is in {name_line(table, at + 1)} too, so the two would be one."
     # A bound such as "<2" is as doubtful as its number.
     number = value.lstrip("<>=≤≥") if cell.column in table.measurements else value
     return doubt_entry(table, cell.row, cell.name, number)

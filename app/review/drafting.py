@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine.tables.columns import Column
+from app.engine.tables.origins import name_line
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
 from app.review.lines import CHANGING, SCHEMA, Action, cell_keys, is_missing, places, reading_marks
@@ -68,7 +69,8 @@ def _subject(table: Table, lines: pd.DataFrame) -> str:
     if not rows.any():
         return f"the column {labels[0]}" if len(lines) == 1 else counted(len(lines), "column")
     if (rows == rows[0]).all() and len(names) < 3:
-        return f"{listed(labels)} in row {rows[0]:,}" if labels else f"row {rows[0]:,}"
+        place = name_line(table, rows[0], names[0])
+        return f"{listed(labels)} in {place}" if labels else place
     if len(names) > 1:
         return counted(len(lines), "value")
     return counted(len(lines), f"{labels[0]} value" if labels else "row")

@@ -13,8 +13,7 @@ from app.access import NotFoundError, Role
 from app.accounts.records import User
 from app.audit.service import audit
 from app.cohorts.downloads import download_name
-from app.cohorts.files import cohort_path, upload_path
-from app.cohorts.reading import upload_limits
+from app.cohorts.files import cohort_path, upload_limits, upload_path
 from app.cohorts.records import Cohort
 from app.cohorts.service import open_cohort
 from app.engine.tables.exporting import Format, export_table, write_frame

@@ -5,7 +5,7 @@ def test_an_extra_zero_is_removed_and_the_review_moves_on(reviewer):
     page = reviewer.cell(4, "diastolic")
     assert "Expected for this patient" in page.text
     after = page.submit("Correct to 100")
-    assert "Corrected diastolic pressure in row 4." in after.text
+    assert "Corrected diastolic pressure in line 5." in after.text
     assert after.heading != page.heading
     assert reviewer.table()[3]["diastolic"] == "100"
 
@@ -72,7 +72,8 @@ def test_the_second_person_to_decide_a_cell_is_told_and_overwrites_nothing(revie
     reviewer.cell(4, "diastolic").submit("Correct to 100")
     for refused in (late.submit("Blank"), late_card.submit("Correct all 3")):
         assert (
-            "nurse corrected diastolic pressure in row 4 after this page was opened" in refused.text
+            "nurse corrected diastolic pressure in line 5 after this page was opened"
+            in refused.text
         )
     elsewhere.submit("Blank")
     table = reviewer.table()
@@ -101,7 +102,7 @@ def test_a_critical_value_stays_in_view_once_it_is_confirmed(reviewer):
 
 def test_another_patient_s_identifier_and_a_doubtful_bound_are_asked_about(reviewer):
     taken = reviewer.cell(1, "patient_id").submit("Save", value="P017")
-    assert "Row 17 has this identifier too" in taken.text
+    assert "This identifier is in line 18 too" in taken.text
     assert "save it again" in reviewer.cell(1, "potassium").submit("Save", value="<1.9").text
 
 

@@ -15,13 +15,12 @@ from app.engine.errors import InputError
 from app.engine.tables.changes import changes_by_column
 from app.engine.tables.columns import Kind
 from app.engine.tables.formats.csv_writer import write_csv
-from app.engine.tables.formats.opening import open_grid
 from app.engine.tables.formats.stored import series_text, under_names
 from app.engine.tables.grid import Dialect, Grid
-from app.engine.tables.layout.arranging import arrange
 from app.engine.tables.layout.rewriting import Rewrite
 from app.engine.tables.limits import DEFAULT_LIMITS, Limits
-from app.engine.tables.table import EDITION, Table
+from app.engine.tables.reading import retrace
+from app.engine.tables.table import Table
 
 Format = Literal["csv", "xlsx"]
 PLAIN_CSV = Dialect(line_end="\n")
@@ -46,11 +45,7 @@ def export_table(
     """
     if out.exists() and out.samefile(source):
         raise InputError("The export would overwrite the original: choose another file name.")
-    grid = open_grid(source, table.answers, limits)
-    retraced = (arrange(grid, table.answers, limits, e) for e in range(table.edition, EDITION + 1))
-    arranged = next((each for each in retraced if each.typed.equals(table.typed)), None)
-    if arranged is None:
-        raise InputError("The file no longer reads as it did when it was checked: read it again.")
+    grid, arranged = retrace(source, table, limits)
     if format == "xlsx" and grid.unrounded:
         grid = replace(grid, columns=grid.unrounded.columns)
     rewrite = Rewrite(replace(grid, unrounded=None), arranged)

@@ -7,16 +7,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary, load_dictionary
 from app.engine.tables.answers import Answers, Assumption
 from app.engine.tables.columns import Column, Kind, Mark
 from app.engine.tables.formats.opening import open_grid
+from app.engine.tables.grid import Grid
 from app.engine.tables.layout.arrangement import Arrangement
 from app.engine.tables.layout.arranging import arrange
 from app.engine.tables.limits import DEFAULT_LIMITS, Limits
 from app.engine.tables.meaning.plan import make_plan
+from app.engine.tables.origins import trace_lines
 from app.engine.tables.parsing import parse_rows
-from app.engine.tables.table import Table
+from app.engine.tables.table import EDITION, Table
 from app.engine.wording import counted
 
 
@@ -38,7 +41,17 @@ def read_table(
     arranged = arrange(grid, answers, limits)
     header_row = 0 if arranged.header is None else grid.line(arranged.header)
     table = build_table(arranged, answers, dictionary, limits.on_disk)
-    return replace(table, sheets=grid.sheets, sheet=grid.sheet, header_row=header_row)
+    lines = trace_lines(grid, arranged)
+    return replace(table, lines=lines, sheets=grid.sheets, sheet=grid.sheet, header_row=header_row)
+
+
+def retrace(path: Path, table: Table, limits: Limits) -> tuple[Grid, Arrangement]:
+    """The way from a file to an unchanged reading of it."""
+    grid = open_grid(path, table.answers, limits)
+    for edition in range(table.edition, EDITION + 1):
+        if (arranged := arrange(grid, table.answers, limits, edition)).typed.equals(table.typed):
+            return grid, arranged
+    raise InputError("The file no longer reads as it did when it was checked: read it again.")
 
 
 def build_table(

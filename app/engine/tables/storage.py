@@ -11,7 +11,7 @@ from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Column
 from app.engine.tables.table import FIRST_EDITION, Table
 
-_PARTS = ("typed", "values", "marks")
+_PARTS = ("typed", "values", "marks", "lines")  # Release 1.0.0 stored no lines.
 _DESCRIPTION = "table.json"
 
 
@@ -32,7 +32,7 @@ def save_table(table: Table, folder: Path) -> None:
     """Each file is written whole and then renamed, so an open table keeps its own."""
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / "table.partial"
-    for part in _PARTS:
+    for part in (part for part in _PARTS if getattr(table, part) is not None):
         cells = getattr(table, part).combine_chunks()
         with pa.OSFile(str(draft), "wb") as file, pa.ipc.new_file(file, cells.schema) as writer:
             writer.write_table(cells)
@@ -48,6 +48,7 @@ def load_table(folder: Path) -> Table:
     parts = {
         part: pa.ipc.open_file(pa.memory_map(str(folder / f"{part}.arrow"))).read_all()
         for part in _PARTS
+        if part != "lines" or (folder / f"{part}.arrow").exists()
     }
     return Table(
         **parts, **{each.name: getattr(description, each.name) for each in fields(description)}

@@ -1,6 +1,6 @@
 """One reading of a file: every cell as typed, its value, and what the columns mean."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from app.engine.errors import InputError
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Column, Role
+from app.engine.tables.meaning import vocabulary as words
 
 # Release 1.0.0's reader was the first. It tested no guess against the file, took a key under the
 # table for patients, and could take a constant column for the patient.
@@ -31,6 +32,7 @@ class Table:
     typed: pa.Table  # string, never null
     values: pa.Table  # as `Kind` says
     marks: pa.Table  # int8, a `Mark`
+    lines: pa.Table | None = None  # Its rows in the file, if it came from one: see `origins`.
     relations: tuple[Relation, ...] = ()
     assumptions: tuple[Assumption, ...] = ()
     questions: tuple[Question, ...] = ()
@@ -72,6 +74,12 @@ class Table:
         return next(iter(self.with_role(Role.VISIT)), None)
 
     @property
+    def occasion(self) -> Column | None:
+        """What says when a row was recorded: its visit, or the first date but that of birth."""
+        dates = (c for c in self.with_role(Role.DATE) if not words.says(words.BIRTH, c.name))
+        return self.visit or next(dates, None)
+
+    @property
     def outcome(self) -> Column | None:
         return next(iter(self.with_role(Role.OUTCOME)), None)
 
@@ -98,11 +106,14 @@ class Table:
 
     def slice(self, start: int, stop: int) -> "Table":
         """The rows between two positions, numbered anew. Nothing is copied."""
-        typed, values, marks = (part[start:stop] for part in (self.typed, self.values, self.marks))
-        return replace(self, typed=typed, values=values, marks=marks)
+        return self._with_rows(lambda part: part[start:stop])
 
     def take(self, positions: ArrayLike) -> "Table":
         """Only these rows, in this order, numbered anew."""
         chosen = pa.array(np.asarray(positions, dtype=np.int64))
-        typed, values, marks = (part.take(chosen) for part in (self.typed, self.values, self.marks))
-        return replace(self, typed=typed, values=values, marks=marks)
+        return self._with_rows(lambda part: part.take(chosen))
+
+    def _with_rows(self, choose: Callable[[pa.Table], pa.Table]) -> "Table":
+        typed, values, marks = map(choose, (self.typed, self.values, self.marks))
+        lines = None if self.lines is None else choose(self.lines)
+        return replace(self, typed=typed, values=values, marks=marks, lines=lines)

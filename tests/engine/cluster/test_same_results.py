@@ -125,7 +125,7 @@ def test_the_findings_are_those_of_one_process(both_ways, cohort, sent):
     alone, cluster = both_ways("check", cohort, "--out", ".")
     assert cluster == alone
     findings = pd.read_csv(BytesIO(cluster["findings.csv"]))
-    assert "This row repeats row 1 exactly." in set(findings["reason"][findings["row"] == 602])
+    assert "This row repeats line 2 exactly." in set(findings["reason"][findings["row"] == 602])
     assert {"decimal", "unit", "swapped", "missing_code"} <= set(findings["cause"])
     assert len(sent) == 8  # Four partitions, weighed and then grouped.
 

@@ -63,9 +63,10 @@ def find_carried_values(table: Table, patients: Patients, copies: Mask) -> Itera
                 scores[listed],
                 cause=Cause.CARRIED_FORWARD,
                 reason=citing_rows(
-                    "This may be copied from the patient's previous visit, in row ",
+                    table,
+                    "This may be copied from the patient's previous visit, in {}: "
+                    "more stayed exactly the same than chance explains.",
                     earlier[pairs[listed]],
-                    ": more stayed exactly the same than chance explains.",
                 ),
                 pattern="copied from the previous visit",
             )

@@ -78,7 +78,7 @@ def _flag_rows(
 ) -> list[pd.DataFrame]:
     if not len(positions):
         return []
-    reason = citing_rows("This row repeats row ", first[positions], f" {how}.")
+    reason = citing_rows(table, f"This row repeats {{}} {how}.", first[positions])
     pattern = "entered twice" if how == "exactly" else "entered twice under different identifiers"
     return [
         flag(table, "", positions, score, cause=Cause.DUPLICATE_ROW, reason=reason, pattern=pattern)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from app.engine.detect.findings import Cause, Level, make_findings
 from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.origins import line_noun, lines_at
 from app.engine.tables.table import Table
 
 CERTAIN = 0.99  # The score of what cannot be true.
@@ -77,7 +78,9 @@ def flag_values(
     yield flag(table, name, positions, **columns)
 
 
-def citing_rows(before: str, positions: Positions, after: str) -> pd.Series:
-    """A sentence for each position that names its row, built without a Python loop."""
-    rows = pc.cast(pa.array(positions + 1), pa.string())
+def citing_rows(table: Table, sentence: str, positions: Positions) -> pd.Series:
+    """For each position, the sentence with its line in place of `{}`. No Python loop builds it."""
+    before, after = sentence.split("{}", 1)
+    before += f"{line_noun(table) if before else line_noun(table).capitalize()} "
+    rows = pc.cast(pa.array(lines_at(table, positions)), pa.string())
     return pc.binary_join_element_wise(before, rows, after, "").to_pandas()

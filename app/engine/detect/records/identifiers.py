@@ -81,7 +81,9 @@ def _used_twice(
         score,
         cause=Cause.DUPLICATE_ID,
         reason=citing_rows(
-            "Row ", patients.first_of_visit[positions], f" has the same {what}, with other values."
+            table,
+            f"{{}} has the same {what}, with other values.",
+            patients.first_of_visit[positions],
         ),
         pattern="used twice",
     )
@@ -117,7 +119,7 @@ def _two_people(
     for other, differs in conflicts.items():
         if differs.any():
             reason = citing_rows(
-                "Row ", earlier[differs], f" has the same identifier but another {other}."
+                table, f"{{}} has the same identifier but another {other}.", earlier[differs]
             )
             yield flag(
                 table,
@@ -170,7 +172,7 @@ def _changed_facts(
         np.where(tied[blamed], 0.5, 0.9),
         cause=Cause.CONTRADICTION,
         suggestion=texts.where(~tied[blamed], ""),
-        reason=citing_rows("The same patient has another value in row ", witnesses, "."),
+        reason=citing_rows(table, "The same patient has another value in {}.", witnesses),
         pattern="unlike the same patient's other rows",
     )
 
