@@ -42,7 +42,7 @@ def run_check(task: Task) -> None:
             lock(cohort)
             adopt_reading(cohort, reading_id, table)
         return
-    result = _check(cohort, table, options, stage(task.progress, 0.1, 0.9), task.mapper)
+    result = _check(cohort, reading_id, table, options, stage(task.progress, 0.1, 0.9), task.mapper)
     task.progress(0.9, "Storing the findings")
     run_id = save_run(cohort.id, table, result)
     inherited = [] if cohort.run_id else _inherit(task.user, cohort, table)
@@ -79,7 +79,12 @@ def _reading_to_check(task: Task, cohort: Cohort) -> tuple[UUID, Table]:
 
 
 def _check(
-    cohort: Cohort, table: Table, options: CheckOptions, progress: Progress, mapper: Mapper
+    cohort: Cohort,
+    reading_id: UUID,
+    table: Table,
+    options: CheckOptions,
+    progress: Progress,
+    mapper: Mapper,
 ) -> CheckResult:
     """Check the corrected table. A changed cell keeps its finding, in case the change is undone."""
     from app.engine.detect.check import check
@@ -89,6 +94,8 @@ def _check(
     if changes.empty:
         return result
     changed, earlier = cell_keys(table, changes), current_review(cohort).run.findings
+    if reading_id != cohort.checked_reading_id:  # Those findings rest on other answers.
+        earlier = check(table, options, mapper=mapper).findings
     kept = earlier.loc[np.isin(cell_keys(table, earlier), changed), make_findings(0).columns]
     new = result.findings[~np.isin(cell_keys(table, result.findings), changed)]
     findings = pd.concat([kept, new], ignore_index=True)
