@@ -18,6 +18,7 @@ from app.review.browsing import QUEUE, STATES, Filter, Order
 from app.review.cards import all_cards
 from app.review.records import Version
 from app.review.runs import Run
+from app.review.state import Review
 from app.web.formats import moment
 from app.web.forms import Form, TextField, choices
 
@@ -55,6 +56,11 @@ class DecisionForm(Form):
         filters=[lambda text: (text or "").replace("\0", "").strip()],
         render_kw={"rows": 1},
     )
+
+    def show(self, review: Review) -> None:
+        """A form that comes back keeps its revision, until the person is told what they missed."""
+        if self.met_conflict or not self.seen.data:
+            self.seen.data = review.seen
 
 
 class CellForm(DecisionForm):

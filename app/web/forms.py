@@ -7,6 +7,7 @@ from typing import Any
 from flask_wtf import FlaskForm
 from wtforms import Field, SelectChoice, StringField
 
+from app.access import ConflictError
 from app.engine.errors import InputError
 from app.engine.tables.numbers import parse_number
 from app.engine.wording import plain_number
@@ -17,6 +18,8 @@ def choices(labels: Mapping[Any, str]) -> list[SelectChoice]:
 
 
 class Form(FlaskForm):
+    met_conflict = False
+
     class Meta:
         csrf = False  # CSRFProtect checks every request, and the form macro writes the token.
 
@@ -26,6 +29,7 @@ class Form(FlaskForm):
         try:
             yield
         except InputError as error:
+            self.met_conflict = isinstance(error, ConflictError)
             if field is None:
                 self.form_errors.append(str(error))
             else:

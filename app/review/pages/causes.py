@@ -59,7 +59,7 @@ def show_card(
             lambda row: page_url("show_patient", cohort, row=row, column=position, card=number),
         )
     form = form or DecisionForm(formdata=None)
-    form.seen.data = review.seen
+    form.show(review)
     return render_template(
         "review/card.html",
         cohort=cohort,

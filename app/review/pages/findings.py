@@ -21,7 +21,7 @@ def list_findings(cohort_id: UUID, form: DecisionForm | None = None) -> Response
     filters = FilterForm(review.run, formdata=request.args)
     matching = matching_findings(review, filters.wanted())
     page, form = Page.requested(len(matching)), form or DecisionForm()
-    form.seen.data = review.seen
+    form.show(review)
     return render_template(
         "review/findings.html",
         cohort=cohort,

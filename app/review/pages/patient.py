@@ -45,7 +45,7 @@ def show_patient(cohort_id: UUID, row: int, form: CellForm | None = None) -> Res
     visits = browsing.cells_of(rows, [table.visit.name if table.visit else "", cell.name])
     waiting = browsing.waiting_findings(review, request.args.get("card", type=int))
     form = form or CellForm()
-    form.seen.data = review.seen
+    form.show(review)
     return render_template(
         "review/patient.html",
         cohort=cohort,

@@ -26,7 +26,7 @@ from app.web.permissions import requires
 def show_sign_off(cohort_id: UUID, form: SignOffForm | None = None) -> ResponseReturnValue:
     cohort, review = opened(cohort_id)
     form = form or SignOffForm()
-    form.seen.data = review.seen
+    form.show(review)
     return render_template(
         "review/sign_off.html",
         cohort=cohort,
