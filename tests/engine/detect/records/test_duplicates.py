@@ -11,7 +11,7 @@ def test_the_second_of_two_identical_rows_is_the_duplicate(clinic, faults):
         "duplicate_row",
         "error",
     )
-    assert "row 10" in found.reason
+    assert "line 11" in found.reason
 
 
 def test_a_patient_entered_again_under_a_new_identifier_is_found(clinic, faults):
