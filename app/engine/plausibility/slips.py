@@ -138,7 +138,8 @@ def read_plainly(
         near &= count_decimals(values[rows]) < 2  # 0.97 is a fraction, and no saturation of 1%.
         own_side[rows] = near * critical_side(critical, typed[rows])
     if measure.zero is Zero.ASK and measure.critical.low is not None:
-        own_side[(typed > 0) & (typed < (measure.limits.low or 0))] = LOW
+        is_near_zero = (typed > 0) & (typed < (measure.limits.low or 0))
+        own_side[is_near_zero & ~(possible & is_unit).any(axis=0)] = LOW
     # An age of 450 would be possible in days, but not among adults.
     fits = (base >= (measure.typical.low or 0) / 3) | (ages < ADULT_YEARS)
     possible &= fits | (is_unit & (sides != 0))
