@@ -4,6 +4,7 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 
@@ -64,7 +65,8 @@ def _require_answer(scheduler: Scheduler, security: Security) -> None:
             await it.ncores()
 
     try:
-        asyncio.run(asyncio.wait_for(greet(), CONNECT_SECONDS))
+        with ThreadPoolExecutor(1) as thread:  # The caller's own may be running an event loop.
+            thread.submit(asyncio.run, asyncio.wait_for(greet(), CONNECT_SECONDS)).result()
     except Exception as error:  # Another service's reply can be misread in any way.
         advice = "is running and shares your certificate authority"
         raise InputError(
