@@ -9,12 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.engine.tables.table import Table
-from app.review.ledger import CODES
-from app.review.lines import Action, Integers, places
-from app.review.state import OPEN, Review
+from app.review.lines import Integers, places
+from app.review.state import STATES, Review
 
 QUEUE = "queue"
-STATES = {"open": OPEN} | {action.done: CODES[action] for action in Action}
 
 
 class Order(StrEnum):

@@ -70,7 +70,7 @@ def _bars(review: Review, chosen: pd.DataFrame, bulk: Bulk) -> dict[str, pd.Seri
     if bulk in (Bulk.ACCEPT, Bulk.QUERY):
         return {}
     if bulk is Bulk.EXCLUDE:
-        urgent_rows = review.run.field("row")[review.urgent]
+        urgent_rows = review.critical_cells["row"]
         is_copy = chosen["cause"] == Cause.DUPLICATE_ROW  # Its original stays.
         return {
             "about a whole column": chosen["row"] == 0,

@@ -42,6 +42,7 @@ class Cell:
     line: Any  # The line of the ledger that decides it, or None.
     query: Any
     stale: bool
+    critical: bool  # As it would be exported.
     excluded: bool
 
     @property
@@ -62,10 +63,6 @@ class Cell:
         if self.excluded or self.query:
             return (Action.EXCLUDE if self.excluded else Action.QUERY).done
         return "stale" if self.stale else Action(self.line.action).done if self.line else ""
-
-    @property
-    def critical(self) -> bool:
-        return bool(self.finding is not None and self.finding.critical)
 
     @property
     def hold(self) -> Hold | None:
@@ -102,7 +99,8 @@ def describe_cells(review: Review, cells: pd.DataFrame) -> list[Cell]:
         "finding": _lines_at(review.run.findings, review.run.find(cells)),
         "line": _lines_at(ledger.lines, deciding),
         "query": _lines_at(ledger.lines, ledger.querying_lines(keys)),
-        "stale": [at >= 0 and ledger.standings[at] == Standing.STALE for at in deciding],
+        "stale": ledger.is_stale(deciding),
+        "critical": review.is_critical(keys),
         "excluded": np.isin(cells["row"], ledger.excluded_rows),
     }
     return [
@@ -150,8 +148,11 @@ def plan_action(review: Review, cell: Cell, action: Action) -> pd.DataFrame:
     if action is Action.EXCLUDE and cell.row:
         return _wanted(cell, action, column="")
     if action in (Action.ACCEPT, Action.QUERY):
-        halves = [cell, *filter(None, [_open_partner(review, cell)])]
-        return pd.concat([_wanted(half, action) for half in halves])
+        # Going back on half of a swap would leave one value in both cells.
+        swapped = _swapped_partner(review, cell) if action is Action.ACCEPT else None
+        partner = _unchanged_partner(review, cell)
+        other = swapped or (partner if partner and partner.line is None else None)
+        return pd.concat([_wanted(half, action) for half in (cell, other) if half])
     _require_one_cell(cell)
     if action is Action.BLANK:
         return _wanted(cell, action)
@@ -166,7 +167,7 @@ def plan_suggestion(review: Review, cell: Cell, choice: int) -> pd.DataFrame:
     _require_one_cell(cell)
     if not 0 <= choice < len(cell.corrections):
         raise InputError("There is no such correction.")
-    partner = _open_partner(review, cell) if choice == 0 else None
+    partner = _unchanged_partner(review, cell) if choice == 0 else None
     if partner is None:
         return _wanted(cell, Action.CORRECT, new=cell.corrections[choice])
     return pd.concat(
@@ -203,13 +204,23 @@ def _require_one_cell(cell: Cell) -> Column:
     return cell.column
 
 
-def _open_partner(review: Review, cell: Cell) -> Cell | None:
+def _unchanged_partner(review: Review, cell: Cell) -> Cell | None:
+    """The other half of the swap that its finding suggests, while that holds its typed value."""
     if cell.finding is None or not cell.finding.partner:
         return None
-    other = describe_cells(
-        review, pd.DataFrame({"row": [cell.row], "column": cell.finding.partner})
-    )
-    return other[0] if other[0].finding and other[0].line is None else None
+    other = _beside(review, cell, cell.finding.partner)
+    return other if other.finding and not other.changed else None
+
+
+def _swapped_partner(review: Review, cell: Cell) -> Cell | None:
+    """The cell that a swap has given this one's typed value."""
+    lines = review.ledger.lines[review.ledger.exported(Standing.IN_FORCE, Action.CORRECT)]
+    names = lines["column"][(lines["row"] == cell.row) & (lines["partner"] == cell.name)]
+    return _beside(review, cell, names.iloc[0]) if cell.name and len(names) else None
+
+
+def _beside(review: Review, cell: Cell, name: str) -> Cell:
+    return describe_cells(review, pd.DataFrame({"row": [cell.row], "column": name}))[0]
 
 
 def _wanted(cell: Cell, action: Action, **more: object) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -15,8 +14,9 @@ from app.cohorts.service import open_cohort
 from app.db import db, lock, now, transaction
 from app.engine.tables.table import Table
 from app.engine.wording import counted
+from app.review.conflicts import refuse_conflicts
 from app.review.drafting import summarise
-from app.review.lines import Action, cell_keys, pack, unpack
+from app.review.lines import pack
 from app.review.opening import seen_revision
 from app.review.records import Decision
 from app.review.state import Review
@@ -29,7 +29,7 @@ def record(user: User, cohort: Cohort, seen: Review, lines: pd.DataFrame, note: 
     actions = ", ".join(lines["action"].unique())
     with transaction():
         lock(cohort)
-        _refuse_conflicts(user, seen.table, cohort.id, seen_revision(cohort, seen.seen), lines)
+        refuse_conflicts(user, seen.table, cohort.id, seen_revision(cohort, seen.seen), lines)
         append(cohort, decision)
         detail = f"decision {decision.number}: {actions}, {counted(len(lines), 'cell')}"
         audit(user, "decision.make", cohort.id, detail)
@@ -91,19 +91,3 @@ def decisions_behind(cohort_id: UUID, lines: pd.DataFrame) -> dict[int, Decision
 def decisions_on(cohort: Cohort, lines: list[Any]) -> list[Decision]:
     """The decisions of those of these lines that exist, oldest first."""
     return [open_decision(cohort, n) for n in sorted({line.number for line in lines if line})]
-
-
-def _refuse_conflicts(
-    user: User, table: Table, cohort_id: UUID, seen: int, lines: pd.DataFrame
-) -> None:
-    since = sa.select(Decision).where(
-        Decision.cohort_id == cohort_id, Decision.number > seen, Decision.undone.is_(None)
-    )
-    keys = cell_keys(table, lines)
-    for other in db.session.scalars(since.options(sa.orm.undefer(Decision.cells))).all():
-        theirs = unpack(other.cells).select(["row", "column", "action"]).to_pandas()
-        excluded = theirs["row"][theirs["action"] == Action.EXCLUDE]
-        if np.isin(keys, cell_keys(table, theirs)).any() or lines["row"].isin(excluded).any():
-            who = "You" if other.user_id == user.id else other.user.name
-            what = other.summary[0].lower() + other.summary[1:]
-            raise ConflictError(f"{who} {what} after this page was opened. Nothing was changed.")

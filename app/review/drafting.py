@@ -7,7 +7,8 @@ from app.engine.tables.columns import Column
 from app.engine.tables.origins import name_line
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
-from app.review.lines import CHANGING, SCHEMA, Action, cell_keys, is_missing, places, reading_marks
+from app.review.lines import CHANGING, SCHEMA, Action, cell_keys, is_missing
+from app.review.premises import premise_marks
 from app.review.state import Review
 from app.web.formats import upper_first
 
@@ -20,18 +21,19 @@ def draft_lines(review: Review, wanted: pd.DataFrame) -> pd.DataFrame:
     lines = wanted.assign(**{name: value for name, value in _UNSAID.items() if name not in wanted})
     lines = lines.reset_index(drop=True).astype({"action": "str", "new": "str", "partner": "str"})
     typed, finding = typed_cells(table, lines), run.find(lines)
-    earlier = _rows_or_blank(ledger.lines, ledger.deciding_lines(cell_keys(table, lines)))
+    deciding = ledger.deciding_lines(cell_keys(table, lines))
+    earlier = _rows_or_blank(ledger.lines, deciding)
     changed = earlier["action"].isin(CHANGING).to_numpy()
     doubtful = np.append(review.undecided & run.queued, False)[finding]
     return lines.assign(
         typed=typed,
-        old=earlier["new"].where(changed, typed),
+        old=earlier["new"].mask(ledger.is_stale(deciding), "").where(changed, typed),
         cause=_rows_or_blank(run.findings[["cause"]], finding)["cause"],
         trusted=np.where(
             changed, earlier["action"] == Action.CORRECT, ~doubtful & ~is_missing(table, lines)
         ),
         basis=review.revision,
-        reading=reading_marks(table)[places(table, lines["column"])],
+        reading=premise_marks(table, lines),
     )[SCHEMA.names]
 
 
@@ -57,7 +59,7 @@ def in_a_sentence(column: Column) -> str:
 def summarise(table: Table, lines: pd.DataFrame, *, done: bool = True) -> str:
     """Such as "Corrected 881 diastolic pressure values", or "Correct …" if it is not yet done."""
     parts = [
-        f"{Action(str(action)).done if done else action} {_subject(table, own)}"
+        f"{Action(str(action)).done if done else Action(str(action)).verb} {_subject(table, own)}"
         for action, own in lines[["action", "row", "column"]].groupby("action", sort=False)
     ]
     return upper_first(listed(parts))

@@ -14,11 +14,11 @@ from app.engine.detect.findings import Cause
 from app.engine.plots.style import LEVEL_WORDS
 from app.engine.repair.blanks import ColumnBlanks
 from app.engine.repair.choices import Imputer
-from app.review.browsing import QUEUE, STATES, Filter, Order
+from app.review.browsing import QUEUE, Filter, Order
 from app.review.cards import all_cards
 from app.review.records import Version
 from app.review.runs import Run
-from app.review.state import Review
+from app.review.state import STATES, Review
 from app.web.formats import moment
 from app.web.forms import Form, TextField, choices
 

@@ -9,7 +9,8 @@ from app.engine.tables.table import Table
 from app.review.decisions import decisions_behind, draft_decision
 from app.review.drafting import typed_cells
 from app.review.ledger import Standing
-from app.review.lines import Action, Flags, meaning, places, reading_marks
+from app.review.lines import Action, Flags
+from app.review.premises import premise_marks
 from app.review.records import Decision
 from app.review.state import Review
 
@@ -38,11 +39,11 @@ def inherited_lines(earlier: Review, table: Table) -> pd.DataFrame:
     halves = pd.MultiIndex.from_frame(lines[["number", "row", "column"]])
     whole = pd.MultiIndex.from_frame(lines[["number", "row", "partner"]]).isin(halves)
     lines = lines[whole | (lines["partner"] == "")]
-    return lines.assign(reading=reading_marks(table)[places(table, lines["column"])])
+    return lines.assign(reading=premise_marks(table, lines))
 
 
 def _read_alike(old: Table, new: Table, name: str) -> bool:
-    return meaning(old.column(name)) == meaning(new.column(name))
+    return old.column(name).symbol == new.column(name).symbol
 
 
 def _matching_rows(old: Table, new: Table) -> pd.DataFrame:

@@ -17,9 +17,8 @@ from app.review.lines import (
     cell_keys,
     find_sorted,
     is_missing,
-    places,
-    reading_marks,
 )
+from app.review.premises import still_hold
 
 
 class Standing(IntEnum):
@@ -45,8 +44,7 @@ class Ledger:
         undone_at[list(undone)] = list(undone.values())
         self._undone_at = undone_at[self._numbers]
 
-        place = places(table, lines["column"])
-        misread = (place < 0) | (reading_marks(table)[place] != lines["reading"].to_numpy())
+        misread = ~still_hold(table, lines)
         live = ~misread & (self._undone_at == 0)
         # A query asks about a value and leaves it as it stands.
         self._winners = self._latest(live & ~self._does(Action.QUERY))
@@ -83,12 +81,26 @@ class Ledger:
     def querying_lines(self, keys: Integers) -> Integers:
         return self._look_up(self._queries, keys)
 
-    def actions_on(self, keys: Integers, rows: Integers) -> NDArray[np.int8]:
-        """For each cell, the code of the action that stands on it or on its row, or -1."""
-        actions = np.append(self._actions, np.int8(-1))[self.deciding_lines(keys)]
-        actions[self.querying_lines(keys) >= 0] = CODES[Action.QUERY]
-        actions[find_sorted(self.excluded_rows, rows) >= 0] = CODES[Action.EXCLUDE]
-        return actions
+    def is_stale(self, indexes: Integers) -> Flags:
+        return np.asarray(np.append(self.standings, -1)[indexes] == Standing.STALE)
+
+    def states_of(self, keys: Integers, rows: Integers) -> NDArray[np.int8]:
+        """For each cell, `OPEN`, `STALE` or the code of the action that stands on it or its row.
+
+        A changed cell counts as changed while it is queried, since that is how it is exported.
+        """
+        deciding = self.deciding_lines(keys)
+        states = np.append(self._actions, np.int8(OPEN))[deciding]
+        as_typed = (states == OPEN) | (states == CODES[Action.ACCEPT])
+        states[as_typed & (self.querying_lines(keys) >= 0)] = CODES[Action.QUERY]
+        states[self.is_stale(deciding)] = STALE
+        states[find_sorted(self.excluded_rows, rows) >= 0] = CODES[Action.EXCLUDE]
+        return states
+
+    def exported(self, standing: Standing, action: Action) -> Flags:
+        """The lines of this kind whose rows are not excluded."""
+        included = find_sorted(self.excluded_rows, self._rows) < 0
+        return np.asarray((self.standings == standing) & self._does(action) & included)
 
     def lines_of(self, number: int) -> slice:
         return slice(*np.searchsorted(self._numbers, [number, number + 1]).tolist())
@@ -97,9 +109,8 @@ class Ledger:
         counts = np.bincount(self.standings[self.lines_of(number)]).tolist()
         return {Standing(code): count for code, count in enumerate(counts) if count}
 
-    def count(self, standing: Standing, action: Action | None = None) -> int:
-        chosen = self.standings == standing
-        return int(np.count_nonzero(chosen & self._does(action) if action else chosen))
+    def count_exported(self, standing: Standing, action: Action) -> int:
+        return int(np.count_nonzero(self.exported(standing, action)))
 
     def _does(self, *actions: Action) -> Flags:
         return np.logical_or.reduce([self._actions == CODES[action] for action in actions])
@@ -158,6 +169,7 @@ class Ledger:
 
 
 CODES = {action: code for code, action in enumerate(Action)}
+OPEN, STALE = -1, -2
 
 
 def action_codes(actions: pd.Series) -> NDArray[np.int8]:

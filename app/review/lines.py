@@ -1,17 +1,15 @@
 """The lines of a decision: one for each cell or row that it is about."""
 
-import hashlib
 from enum import StrEnum
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from app.engine.tables.columns import Column, Mark
+from app.engine.tables.columns import Mark
 from app.engine.tables.table import Table
 
 Integers = NDArray[np.int64]
@@ -27,8 +25,12 @@ class Action(StrEnum):
     EXCLUDE = "exclude"
 
     @property
+    def verb(self) -> str:
+        return "estimate" if self is Action.REPAIR else self.value
+
+    @property
     def done(self) -> str:
-        return {"query": "queried", "exclude": "excluded"}.get(self, f"{self}ed")
+        return "queried" if self is Action.QUERY else f"{self.verb.removesuffix('e')}ed"
 
 
 CHANGING = (Action.CORRECT, Action.REPAIR, Action.BLANK)
@@ -47,7 +49,7 @@ SCHEMA = pa.schema(
         "partner": pa.large_string(),  # The other column of a swap.
         "trusted": pa.bool_(),  # Whether estimates could draw on the old value.
         "basis": pa.int64(),  # The revision that the reviewer saw.
-        "reading": pa.int64(),  # How the column was read: see `reading_marks`.
+        "reading": pa.int64(),  # How the column was read: see `premises`.
     }
 )
 _WRITING = pa.ipc.IpcWriteOptions(compression="zstd")
@@ -96,20 +98,3 @@ def has_mark(table: Table, cells: pd.DataFrame, *marks: Mark) -> Flags:
 
 def is_missing(table: Table, cells: pd.DataFrame) -> Flags:
     return has_mark(table, cells, Mark.BLANK, Mark.MISSING_CODE)
-
-
-def meaning(column: Column) -> tuple[object, ...]:
-    """All that a decision on a cell takes for granted about its column."""
-    measure = column.measure.key if column.measure else None
-    written = column.decimal_mark, column.day_first
-    return column.kind, column.role, measure, column.symbol, column.zero, *written
-
-
-def reading_marks(table: Table) -> Integers:
-    """For each of `places`, a number that changes when the place is read differently."""
-    layout = table.sheet, table.header_row, table.row_count, table.answers.encoding
-    marks = [
-        hashlib.sha256(msgspec.json.encode([layout, each])).digest()[:8]
-        for each in (None, *map(meaning, table.columns))
-    ]
-    return np.frombuffer(b"".join(marks), "<i8")

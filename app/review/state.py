@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from app.db import db
 from app.engine.plots.plotted import Plotted
 from app.engine.tables.changes import apply_changes
+from app.engine.tables.measured import ages, measured
 from app.engine.tables.table import Table
-from app.review.ledger import CODES, Ledger
-from app.review.lines import SCHEMA, Action, Flags, unpack
+from app.review.ledger import CODES, OPEN, STALE, Ledger, Standing
+from app.review.lines import SCHEMA, Action, Flags, Integers, cell_keys, find_sorted, unpack
 from app.review.records import Decision
 from app.review.runs import Run, load_run
 
-OPEN = -1
+STATES = {"open": OPEN, **{action.done: CODES[action] for action in Action}, "stale": STALE}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,9 @@ class Review:
 
     @cached_property
     def states(self) -> NDArray[np.int8]:
-        """For each finding, `OPEN` or the code of the action that stands on it."""
+        """For each finding, one of `STATES`."""
         states, order = np.empty(len(self.run.keys), np.int8), self.run.by_key
-        states[order] = self.ledger.actions_on(self.run.sorted_keys, self.run.field("row")[order])
+        states[order] = self.ledger.states_of(self.run.sorted_keys, self.run.field("row")[order])
         return states
 
     @cached_property
@@ -72,10 +73,27 @@ class Review:
         return np.asarray(self.open | (self.states == CODES[Action.QUERY]))
 
     @cached_property
+    def critical_cells(self) -> pd.DataFrame:
+        """The export's values that are urgent if real, and whether a person `confirmed` each."""
+        accepted = self.states == CODES[Action.ACCEPT]
+        stands = (self.undecided | accepted) & self.run.field("critical")
+        typed = self.run.findings.loc[stands, ["row", "column"]].assign(confirmed=accepted[stands])
+        given = self.ledger.exported(Standing.IN_FORCE, Action.CORRECT)
+        parts = [typed]
+        for name, own in self.ledger.lines.loc[given, ["row", "column"]].groupby("column"):
+            if (column := self.table.column(str(name))).measure:
+                rows = self.corrected.take(own["row"] - 1)
+                found = column.assess(measured(rows, column), ages(rows))
+                parts.append(own[found.critical].assign(confirmed=True))
+        return pd.concat(parts, ignore_index=True)
+
+    def is_critical(self, keys: Integers) -> Flags:
+        return find_sorted(np.sort(cell_keys(self.table, self.critical_cells)), keys) >= 0
+
+    @cached_property
     def urgent(self) -> Flags:
-        """Critical values that stand as typed. To accept one is to confirm that it is real."""
-        stands = self.undecided | (self.states == CODES[Action.ACCEPT])
-        return np.asarray(stands & self.run.field("critical"))
+        """The findings on those cells."""
+        return self.is_critical(self.run.keys)
 
     @cached_property
     def doubtful_cells(self) -> pd.DataFrame:

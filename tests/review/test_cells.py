@@ -96,7 +96,7 @@ def test_names_stay_out_of_the_review_and_its_report(reviewer):
 def test_a_critical_value_stays_in_view_once_it_is_confirmed(reviewer):
     reviewer.cell(30, "potassium").submit("Accept as real")
     overview = reviewer.open()
-    assert "1 has been accepted as real" in overview.text
+    assert "1 has been confirmed by a reviewer" in overview.text
     assert "7.4 mmol/L" in overview.follow("1 value").text
 
 

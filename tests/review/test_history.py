@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from app.review import decisions
 from app.review.drafting import draft_lines
 from app.review.opening import open_review
-from tests.support.ward import as_csv
+from tests.support.ward import as_csv, replay
 
 CELL = st.tuples(st.integers(3, 5), st.sampled_from(["weight_kg", "systolic", "diastolic"]))
 STEP = st.one_of(
@@ -19,20 +19,6 @@ STEP = st.one_of(
     ),
     st.tuples(st.just("undo"), st.integers(0, 20)),
 )
-
-
-def replay(ward, log, *, estimates):
-    """The upload with the exported log applied, as somebody without the product would do it."""
-    rows, excluded = [dict(row) for row in ward], set()
-    for line in log:
-        if line["state"] not in ("in force", "stale") or line["action"] in ("accept", "query"):
-            continue
-        if line["action"] == "exclude":
-            excluded.add(int(line["row"]))
-        else:
-            usable = line["state"] == "in force" and (estimates or line["estimated"] == "0")
-            rows[int(line["row"]) - 1][line["column"]] = line["new"] if usable else ""
-    return [row for number, row in enumerate(rows, 1) if number not in excluded]
 
 
 def latest_wins(ward, made):

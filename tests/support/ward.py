@@ -45,6 +45,18 @@ def as_csv(rows):
     return text.getvalue().encode()
 
 
+def replay(ward, log, *, estimates):
+    """The upload with the exported log's lines in force, as the guide says to apply them."""
+    rows, excluded = [dict(row) for row in ward], set()
+    for line in (line for line in log if line["state"] == "in force"):
+        if line["action"] == "exclude":
+            excluded.add(int(line["row"]))
+        elif line["action"] not in ("accept", "query"):
+            usable = estimates or line["estimated"] == "0"
+            rows[int(line["row"]) - 1][line["column"]] = line["new"] if usable else ""
+    return [row for number, row in enumerate(rows, 1) if number not in excluded]
+
+
 class Reviewer:
     """Somebody at work on one cohort."""
 

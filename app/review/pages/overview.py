@@ -11,6 +11,7 @@ from app.review.forms import SearchForm
 from app.review.pages.blueprint import blueprint, opened, page_url
 from app.review.sign_off import current_version
 from app.review.tally import tally
+from app.web.paging import Page
 from app.web.permissions import requires
 
 _CARDS_SHOWN, _MATCHES_SHOWN = 5, 50
@@ -32,6 +33,15 @@ def show_overview(cohort_id: UUID) -> ResponseReturnValue:
         job=current_job(cohort),
         search=SearchForm(),
     )
+
+
+@blueprint.get("/critical")
+@requires(Role.VIEWER)
+def list_critical(cohort_id: UUID) -> ResponseReturnValue:
+    cohort, review = opened(cohort_id)
+    page = Page.requested(len(review.critical_cells))
+    cells = describe_cells(review, review.critical_cells[page.start : page.stop])
+    return render_template("review/critical.html", cohort=cohort, page=page, cells=cells)
 
 
 @blueprint.route("/search", methods=["GET", "POST"])
