@@ -10,13 +10,18 @@ from app.engine.detect.cells.model import CellModel
 from app.engine.detect.cells.rule_findings import apply_rules
 from app.engine.detect.findings import QUEUE, join_findings
 from app.engine.detect.policy import apply_policy
+from app.engine.detect.records.dates import find_wrong_dates
+from app.engine.detect.records.flags import checked_columns
+from app.engine.detect.records.identifiers import find_identifier_faults
+from app.engine.detect.records.patients import Patients
 from app.engine.errors import InputError
 from app.engine.measures.measure import RelationKind
 from app.engine.plausibility import messages
 from app.engine.plausibility.verdicts import judge_value
 from app.engine.tables.changes import apply_changes
-from app.engine.tables.columns import Column, Role
+from app.engine.tables.columns import Column, Kind, Role
 from app.engine.tables.measured import ages, find_breaches, measured
+from app.engine.tables.origins import name_line
 from app.engine.tables.table import Table
 
 _SAMPLE_ROWS, _OWN_ROWS = 600, 50
@@ -31,7 +36,8 @@ def doubt_entry(table: Table, row: int, column: str, value: str) -> str | None:
     target = table.column(column)
     if not 1 <= row <= table.row_count:
         raise InputError(f"There is no row {row:,}.")
-    if target.role is not Role.MEASUREMENT:
+    is_date = target in checked_columns(table, Kind.DATE)
+    if target.role is not Role.MEASUREMENT and not is_date:
         return None
     own, others = _sample_positions(table, row - 1)
     positions = np.append(own, others)
@@ -39,6 +45,8 @@ def doubt_entry(table: Table, row: int, column: str, value: str) -> str | None:
     before = table.take(positions)
     change = {"row": [at + 1], "column": column, "value": value, "estimated": False}
     after = apply_changes(before, pd.DataFrame(change))
+    if is_date:
+        return _doubt_date(before, after, at + 1, column, len(own))
     patient = after.take([at])
     number, age = measured(patient, target), ages(patient)
     if target.measure and target.unit and target.assess(number, age).impossible[0]:
@@ -69,6 +77,28 @@ def _sample_positions(table: Table, position: int) -> tuple[np.ndarray, np.ndarr
     run = np.arange(10)  # Neighbouring rows are often one patient's visits.
     starts = np.linspace(0, table.row_count - len(run), _SAMPLE_ROWS // len(run)).astype(np.intp)
     return own, np.setdiff1d((starts[:, None] + run).clip(0, table.row_count - 1), own)
+
+
+def _doubt_date(before: Table, after: Table, row: int, column: str, own_count: int) -> str | None:
+    """What the check would say of the date, or newly say of the patient, whose rows come first."""
+    was, now = _date_findings(before), _date_findings(after)
+    if reasons := list(now.loc[(now["row"] == row) & (now["column"] == column), "reason"]):
+        return str(reasons[0])
+    # Of two dates that disagree, the check may blame the other.
+    known = set(zip(was["row"], was["column"], strict=True))
+    for other in now[(now["row"] <= own_count) & now["level"].isin(QUEUE)].itertuples():
+        if (other.row, other.column) not in known:
+            where = "" if other.row == row else f" in {name_line(after, other.row)}"
+            return f"With this date, {other.column}{where} would look wrong. {other.reason}"
+    return None
+
+
+def _date_findings(table: Table) -> pd.DataFrame:
+    # With no order of day and month, a person's entry is not taken for a spreadsheet's swap.
+    table = replace(table, columns=tuple(replace(it, day_first=None) for it in table.columns))
+    dates = join_findings(list(find_wrong_dates(table)))
+    copies, wrong = np.zeros(table.row_count, bool), dates[dates["level"].isin(QUEUE)]
+    return join_findings([dates, *find_identifier_faults(table, Patients.of(table), copies, wrong)])
 
 
 def _contradiction(before: Table, after: Table, target: Column) -> str | None:

@@ -60,7 +60,7 @@ def _learn_order(early: Column, late: Column, sample: Mapping[Column, Days]) -> 
         return None
     if _must_precede(early, late) and (len(gaps) < _LEAST_ROWS or (gaps < 0).mean() <= 0.3):
         score = CERTAIN
-    elif _nearly_always_precedes(gaps):
+    elif _nearly_always_precedes(gaps) or _follows_birth(early, late, gaps):
         score = 0.8
     else:
         return None
@@ -84,6 +84,15 @@ def _must_precede(early: Column, late: Column) -> bool:
         return second in (Topic.ADMISSION, Topic.DISCHARGE, Topic.DEATH) or late.role is Role.VISIT
     # A discharge can be recorded after a death.
     return first is Topic.ADMISSION and second in (Topic.DISCHARGE, Topic.DEATH)
+
+
+def _follows_birth(early: Column, late: Column, gaps: Days) -> bool:
+    """Whether the column's events come in the patients' lifetimes, as a mother's do not."""
+    if topic_of(early) is not Topic.BIRTH or topic_of(late) is Topic.PLANNED:
+        return False
+    exceptions = np.count_nonzero(gaps < 0)
+    is_rare = exceptions <= max(1, _LEARNT_EXCEPTIONS * len(gaps))
+    return bool(is_rare and len(gaps) > 2 * exceptions)
 
 
 def _nearly_always_precedes(gaps: Days) -> bool:

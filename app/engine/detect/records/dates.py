@@ -85,9 +85,9 @@ def _latest_possible(
 ) -> float:
     """Tomorrow, for the sake of time zones, unless the column is meant to lie ahead."""
     tomorrow = day_number(date.today()) + 1
-    # Many dates ahead are plans, or were shifted to hide who the patients are.
+    # Many dates ahead are plans, or were shifted to hide who the patients are. One is never many.
     tolerated = 0.5 if topic in _PAST_EVENTS else 0.05
-    ahead = counts[days > tomorrow].sum() > tolerated * counts.sum()
+    ahead = counts[days > tomorrow].sum() > max(1, tolerated * counts.sum())
     return np.inf if ahead or topic is Topic.PLANNED else tomorrow
 
 
