@@ -207,6 +207,8 @@ def _is_coded(column: Column, profile: Profile) -> bool:
     numbers = profile.numbers(column.decimal_mark)
     if column.unit or not is_whole(numbers):
         return False
+    if profile.says(vocabulary.NOMINAL) and not profile.says(vocabulary.QUANTITY):
+        return True
     if profile.says(vocabulary.CODED, vocabulary.DATE_PART, vocabulary.VISIT):
         return bool(len(np.unique(numbers)) <= 100) or profile.says(vocabulary.ANY_KEY)
     binary = numbers.max() <= 1

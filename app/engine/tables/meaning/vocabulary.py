@@ -97,6 +97,21 @@ CODED = _phrase(
     r"|(?:group|type|category|code|status|complete|id|stage|grade|class)$|icd|^diag(?: \d+)?$"
     r"|^(?:vs|lb|eg)(?:tptnum|repnum)$"
 )
+_WHOSE = (
+    r"birth|home|native|residence|residential|mother|father|maternal|paternal|parent|spouse|s"
+    rf"|primary|secondary|main|principal|current|usual|last|first|admitting|referring|{_PERSON}"
+)
+_NAMED = (
+    r"(?:birth|work)?place|country|county|state|province|region|district|municipality|borough"
+    r"|village|location|origin|nationality|citizenship|language|religion|occupation|job|profession"
+    r"|industry|employer|insurer|payer|special(?:i)?ty|department|diagnosis|dx|cause|organism"
+    r"|fips|isco|drg|cpt|snomed|loinc|geburtsort|geburtsland|bundesland|beruf|pays|pais|provincia"
+    r"|ocupacion|profesion|profissao|professione|beroep|(?:lieu|lugar|luogo) d[ei] \w+"
+)
+# The whole header must fit: `years_in_country` and `mini_mental_state` are amounts.
+NOMINAL = _phrase(
+    rf"^(?:(?:{_WHOSE}) ?)*(?:{_NAMED})(?: of \w+)?(?: ?(?:code|cd|id))?(?: \d+)?$|code(?: \d+)?$"
+)
 CLASSIFICATION = _phrase(r"icd|cim|opcs|^(?:diag|diagnosis|dx)(?: code)?(?: \d+)?$")
 DATE_PART = _phrase(r"(?:year|month|day)(?: of)? birth|birth (?:year|month|day)|(?:year|month)$")
 QUANTITY = _phrase(r"count|counts|^(?:number|num|n|no) (?=\w)\w+|score|total|days|years|hours")
