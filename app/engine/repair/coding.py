@@ -9,10 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.engine.repair.support import (
+    find_gaps,
+    leave_gaps,
+    recorded_precision,
+    round_inwards,
+    without_stray_signs,
+)
+
 Matrix = NDArray[Any]  # Of floats.
 
 MOST_LABELS = 20  # Rarer labels are never offered as estimates.
-MOST_DECIMALS = 6
 # How far beyond the middle 90% a number may lie, in widths of it, before it is drawn in. One
 # uncorrected pressure of 16,020 would otherwise decide every regression.
 REACH = 3.0
@@ -27,15 +34,22 @@ class NumberCoding:
     low: float
     high: float
     decimals: int | None
+    gaps: tuple[float, ...] = ()
     width = 1
 
     @classmethod
     def learn(cls, values: Matrix) -> "NumberCoding":
+        decimals, values = recorded_precision(without_stray_signs(values))
         low, p5, p95, high = np.quantile(values, [0, 0.05, 0.95, 1])
         if reach := REACH * (p95 - p5):
             low, high = max(low, p5 - reach), min(high, p95 + reach)
         held = values.clip(low, high)
-        return cls(held.mean(), held.std() or 1.0, low, high, _usual_decimals(values))
+        centre, scale = held.mean(), held.std() or 1.0
+        first, last = map(float, round_inwards(low, high, decimals))
+        if first >= last:  # The values differ by less than any precision that is written.
+            return cls(centre, scale, low, high, None)
+        gaps = find_gaps(held.clip(first, last), decimals)
+        return cls(centre, scale, first, last, decimals, gaps)
 
     def encode(self, values: Matrix) -> Matrix:
         return ((values.clip(self.low, self.high) - self.centre) / self.scale)[:, None]
@@ -44,8 +58,8 @@ class NumberCoding:
         return self.as_recorded(block[:, 0] * self.scale + self.centre)
 
     def as_recorded(self, values: Matrix) -> Matrix:
-        """Within the range, and at the precision, of the values that were learnt from."""
-        values = values.clip(self.low, self.high)
+        """Within the range, outside the gaps, and at the precision of the values learnt from."""
+        values = leave_gaps(values.clip(self.low, self.high), self.gaps)
         return values if self.decimals is None else values.round(self.decimals)
 
 
@@ -108,11 +122,3 @@ def column_means(matrix: Matrix) -> Matrix:
     """The mean of each column's recorded values; 0 where it has none."""
     recorded = ~np.isnan(matrix)
     return np.asarray(np.nansum(matrix, axis=0) / recorded.sum(axis=0).clip(min=1))
-
-
-def _usual_decimals(values: Matrix) -> int | None:
-    for decimals in range(MOST_DECIMALS + 1):
-        # The tolerance lets through the noise of a number that was once stored in 32 bits.
-        if np.mean(np.abs(values.round(decimals) - values) <= 1e-7 * np.abs(values)) >= 0.98:
-            return decimals
-    return None

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.engine.measures.measure import Relation, RelationKind, Unit
+from app.engine.plausibility.limits import by_age
 from app.engine.repair.calibration import COVERAGE
-from app.engine.repair.coding import Matrix
+from app.engine.repair.coding import Matrix, NumberCoding
+from app.engine.repair.support import round_inwards
 from app.engine.tables.columns import Column
 from app.engine.tables.table import Table
 
@@ -23,6 +25,13 @@ class Draft:
     value: Matrix  # The recorded values and the estimates.
     low: Matrix  # NaN where the cell is not being estimated.
     high: Matrix
+    coding: NumberCoding | None  # None where the column had no value to learn from.
+    ages: Matrix  # In years; NaN where unknown.
+
+    @property
+    def decimals(self) -> int:
+        learnt = self.coding.decimals if self.coding else None
+        return self.column.decimals if learnt is None else learnt
 
     @property
     def open(self) -> NDArray[np.bool_]:
@@ -34,11 +43,10 @@ class Draft:
 
     def settle(self) -> None:
         """Bring the estimates to the column's limits and precision, inside their intervals."""
-        limits, scale, rows = self.column.limits, 10.0**self.column.decimals, self.open
-        floor = -np.inf if limits.low is None else np.ceil(limits.low * scale) / scale
-        ceiling = np.inf if limits.high is None else np.floor(limits.high * scale) / scale
+        rows = self.open
+        floor, ceiling = round_inwards(*_limits(self.column, self.ages[rows]), self.decimals)
         for part in (self.value, self.low, self.high):
-            part[rows] = part[rows].round(self.column.decimals).clip(floor, ceiling)
+            part[rows] = part[rows].round(self.decimals).clip(floor, ceiling)
         self.low[rows] = np.minimum(self.low, self.value)[rows]
         self.high[rows] = np.maximum(self.high, self.value)[rows]
 
@@ -85,15 +93,24 @@ def reconcile(
 
 
 def _derive(drafts: Mapping[str, Draft], formula: Formula) -> None:
-    """In each row, work out one estimated member from the rest: BMI, else weight, else height."""
+    """In each row, work out one estimated member from the rest: BMI, else weight, else height.
+
+    It leaves its column's range only if no other estimate can give way instead.
+    """
     open_counts = sum(drafts[name].open.astype(int) for name in formula.powers)
-    pending = np.asarray(open_counts > 0)
+    pending, untried = np.asarray(open_counts > 0), np.array(open_counts)
     for name, power in sorted(formula.powers.items(), key=lambda item: abs(item[1])):
         draft, unit = drafts[name], _unit(drafts[name].column)
         rest = {other: drafts[other].base for other in formula.powers if other != name}
         logarithm = (np.log(formula.constant) - _log_product(rest, formula.powers)) / power
         rows = pending & draft.open & np.isfinite(logarithm)
         draft.value[rows] = unit.from_base(np.exp(logarithm[rows]))
+        untried -= draft.open
+        if coding := draft.coding:
+            beyond = rows & (untried > 0)
+            beyond &= (draft.value < coding.low) | (draft.value > coding.high)
+            draft.value[beyond] = coding.as_recorded(draft.value[beyond])
+            rows &= ~beyond
         # From measurements alone, the answer is as sure as the formula is in this table.
         sure, slack = rows & (open_counts == 1), formula.slack / abs(power)
         draft.low[sure] = unit.from_base(np.exp(logarithm[sure] - slack))
@@ -104,7 +121,7 @@ def _derive(drafts: Mapping[str, Draft], formula: Formula) -> None:
 
 def _order(upper: Draft, lower: Draft, *, strict: bool) -> None:
     for moved, fixed, sign in ((lower, upper, -1), (upper, lower, 1)):
-        scale = 10.0**moved.column.decimals
+        scale = 10.0**moved.decimals
         edge = np.round(sign * _unit(moved.column).from_base(fixed.base) * scale, 6)
         nearest = sign * (np.floor(edge) + 1 if strict else np.ceil(edge)) / scale
         for part in (moved.value, moved.low, moved.high):
@@ -113,6 +130,15 @@ def _order(upper: Draft, lower: Draft, *, strict: bool) -> None:
             rows &= (part is moved.value) | ~fixed.open
             part[rows] = nearest[rows]
         moved.settle()
+
+
+def _limits(column: Column, ages: Matrix) -> tuple[Matrix, Matrix]:
+    low, high = np.full(len(ages), -np.inf), np.full(len(ages), np.inf)
+    for rows, ranges in by_age(column.measure, ages) if column.measure else ():
+        limits = _unit(column).express(ranges.limits)
+        low[rows] = -np.inf if limits.low is None else limits.low
+        high[rows] = np.inf if limits.high is None else limits.high
+    return low, high
 
 
 def _log_product(bases: Mapping[str, Matrix], powers: Mapping[str, float]) -> Matrix:

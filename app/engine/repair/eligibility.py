@@ -9,12 +9,19 @@ import pyarrow.compute as pc
 
 from app.engine.detect.findings import Cause
 from app.engine.measures.words import split_words
+from app.engine.repair.coding import MOST_LABELS
+from app.engine.sampling import sample_positions
 from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.meaning import vocabulary
+from app.engine.tables.meaning.kinds import is_whole
+from app.engine.tables.meaning.nominal import looks_nominal
 from app.engine.tables.table import Table
 
 FEWEST_VALUES = 5
 LABELS_READ = 5_000  # Rows whose labels are enough to tell what a column is about.
 MOST_LABELS_READ = 200
+_PADDED_SHARE = 0.05  # Nobody writes an amount as 007.
+_MAY_BE_CODES = "These numbers look like codes, so an estimate would be one of the commonest."
 
 
 def _words(anywhere: str = "", whole: str = "") -> re.Pattern[str]:
@@ -88,9 +95,8 @@ def why_not_estimable(table: Table, column: str) -> str:
         return _ROLES[about.role]
     if not is_predictor(about):
         return _ROLES[Role.OUTCOME if _OUTCOME.search(plain_words(column)) else Role.NOTE]
-    if about.role is Role.CATEGORY and any(
-        pattern.search(plain_words(column)) for pattern in (SCHEDULE, PLACE, _BOOKKEEPING)
-    ):
+    patterns = (SCHEDULE, PLACE, _BOOKKEEPING)
+    if any(it.search(plain_words(column)) for it in patterns) and holds_codes(table, about):
         return "Where, when and how a record was made is never estimated."
     if subject := _forbidden_subject(table, about):
         return f"This looks like a {subject}, which is never estimated."
@@ -108,10 +114,34 @@ def is_predictor(column: Column) -> bool:
     )
 
 
+def holds_codes(table: Table, column: Column) -> bool:
+    """Whether estimates must be values that the column has recorded, and never their mean."""
+    if column.role is Role.CATEGORY:
+        return True
+    is_amount = vocabulary.says(vocabulary.QUANTITY, column.name)
+    if column.measure or column.unit or column.sources.role.is_firm or is_amount:
+        return False
+    recorded = np.flatnonzero(table.cell_marks(column.name) == Mark.VALUE.value)
+    rows = recorded[sample_positions(len(recorded), LABELS_READ)]
+    numbers = table.numbers(column.name)[rows]
+    if not is_whole(numbers):
+        return False
+    padded = pc.match_substring_regex(table.typed[column.name].take(rows), r"^\s*0[0-9]+\s*$")
+    # A reading stored by an earlier release may have taken such a header for a measurement's.
+    if vocabulary.says(vocabulary.NOMINAL, column.name) or padded.to_numpy().mean() > _PADDED_SHARE:
+        return True
+    if table.identifier:
+        patients = table.typed[table.identifier.name].take(rows).to_pandas()
+        numbers = numbers[~pd.DataFrame({"of": patients, "number": numbers}).duplicated()]
+    return looks_nominal(numbers)
+
+
 def why_ask_first(table: Table, column: Column) -> str:
     """One sentence on why a column's subject makes it wait to be named; empty when it need not."""
     header = plain_words(column.name)
-    if column.role is not Role.CATEGORY or _HABIT.search(header):
+    if column.role is not Role.CATEGORY:
+        return _MAY_BE_CODES if holds_codes(table, column) else ""
+    if _HABIT.search(header):
         return ""
     if _IDENTITY.search(header):
         return "This is for patients to say about themselves."
@@ -119,6 +149,8 @@ def why_ask_first(table: Table, column: Column) -> str:
     labels = [plain_words(label) for label in _labels(table, column)]
     if len(labels) <= 2 or any(label.partition(" ")[0] in _NO for label in labels):
         return "A yes-or-no column may record a diagnosis or a drug."
+    if len(labels) > MOST_LABELS:
+        return f"It has many categories, and only the commonest {MOST_LABELS} can be estimates."
     return ""
 
 

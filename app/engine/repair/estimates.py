@@ -11,18 +11,20 @@ import pyarrow.compute as pc
 
 from app.engine.detect.records.off_scale import OFF_THE_SCALE
 from app.engine.errors import InputError
+from app.engine.plausibility.limits import MAX_DECIMALS
 from app.engine.progress import Progress, silent, stage
 from app.engine.repair.blanks import blank_cells
 from app.engine.repair.calibration import Accuracy
 from app.engine.repair.choices import Imputer, make_imputer
-from app.engine.repair.coding import MOST_DECIMALS
+from app.engine.repair.coding import Matrix
 from app.engine.repair.consistency import Draft, Formula, learn_formulas, reconcile
-from app.engine.repair.eligibility import is_predictor, why_not_estimable
+from app.engine.repair.eligibility import holds_codes, is_predictor, why_not_estimable
 from app.engine.repair.positions import Positions, Rows, among, cell_positions, distinct, merge
 from app.engine.repair.sampling import sample_rows
 from app.engine.repair.structural import StructuralBlanks
 from app.engine.repair.trusted import trusted_frame, trusted_values
-from app.engine.tables.columns import Mark, Role
+from app.engine.tables.columns import Mark
+from app.engine.tables.measured import age_column, ages
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
@@ -110,13 +112,32 @@ class CellEstimator:
             if name in found
         }
         related = {name for it in table.relations for name in it.names}
+        years = _trusted_ages(table, rows, unknown)
         drafts = {
-            name: _draft(table, name, rows, unknown, asked.get(name))
+            name: self._draft(table, name, rows, unknown, asked.get(name), years)
             for name in self.predictors
-            if table.column(name).role is Role.MEASUREMENT and (name in asked or name in related)
+            if name not in self.imputer.categorical and (name in asked or name in related)
         }
         reconcile(drafts, self.formulas, table.relations)
         return [_lines(name, rows, asked[name], drafts.get(name)) for name in asked]
+
+    def _draft(
+        self,
+        table: Table,
+        name: str,
+        rows: Rows,
+        unknown: Positions,
+        asked: pd.DataFrame | None,
+        years: Matrix,
+    ) -> Draft:
+        # An earlier estimate is nothing to learn from, but a new one must still agree with it.
+        value = trusted_values(table, table.column(name), rows, unknown, estimates=True)
+        low, high = np.full((2, len(rows)), np.nan)
+        if asked is not None:
+            at = asked.index.to_numpy()
+            value[at], low[at], high[at] = (asked[it].to_numpy() for it in ("value", "low", "high"))
+        coding = self.imputer.number_coding(name)
+        return Draft(table.column(name), value, low, high, coding, years)
 
 
 def estimate_cells(
@@ -157,7 +178,7 @@ def fit_estimator(
     model = make_imputer(
         imputer,
         columns=list(columns),
-        categorical=[name for name in predictors if table.column(name).role is Role.CATEGORY],
+        categorical=[name for name in predictors if holds_codes(table, table.column(name))],
         max_samples=len(rows),
     )
     if not columns:
@@ -185,16 +206,12 @@ def _permitted(table: Table, wanted: Positions) -> Positions:
     return permitted
 
 
-def _draft(
-    table: Table, name: str, rows: Rows, unknown: Positions, asked: pd.DataFrame | None
-) -> Draft:
-    # An earlier estimate is nothing to learn from, but a new one must still agree with it.
-    value = trusted_values(table, table.column(name), rows, unknown, estimates=True)
-    low, high = np.full((2, len(rows)), np.nan)
-    if asked is not None:
-        at = asked.index.to_numpy()
-        value[at], low[at], high[at] = (asked[part].to_numpy() for part in ("value", "low", "high"))
-    return Draft(table.column(name), value, low, high)
+def _trusted_ages(table: Table, rows: Rows, unknown: Positions) -> Matrix:
+    if (column := age_column(table.measurements)) is None:
+        return np.full(len(rows), np.nan)
+    doubtful = np.isnan(trusted_values(table, column, rows, unknown, estimates=True))
+    measured = table.select([it.name for it in table.measurements if it.measure])
+    return np.where(doubtful, np.nan, ages(measured.take(rows)))
 
 
 def _lines(name: str, rows: Rows, asked: pd.DataFrame, draft: Draft | None) -> pa.Table:
@@ -205,7 +222,7 @@ def _lines(name: str, rows: Rows, asked: pd.DataFrame, draft: Draft | None) -> p
         unbounded = np.full(len(at), np.nan)
         values, interval = asked["value"].to_numpy(), [unbounded, unbounded, asked["labels"]]
     codes, levels = pd.factorize(values)
-    decimals = draft.column.decimals if draft else MOST_DECIMALS
+    decimals = max(draft.decimals, 0) if draft else MAX_DECIMALS
     texts = [it if isinstance(it, str) else plain_number(it, decimals) for it in levels.tolist()]
     written = pa.array(texts, pa.string()).take(codes)
     return pa.table([rows[at] + 1, pa.repeat(name, len(at)), written, *interval], schema=_LINES)

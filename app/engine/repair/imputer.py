@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from app.engine.detect.findings import RIVAL_SEPARATOR
 from app.engine.errors import InputError
 from app.engine.repair.calibration import Calibration
-from app.engine.repair.coding import Coding, LabelCoding, Matrix
+from app.engine.repair.coding import Coding, LabelCoding, Matrix, NumberCoding
 from app.engine.repair.positions import Rows
 from app.engine.repair.sampling import sample_rows
 from app.engine.repair.trials import Filler, run_trials
@@ -27,9 +27,9 @@ CHUNK_CELLS = 2_000_000  # Bounds the working memory, whatever the number of row
 class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     """Fills the blanks in columns of numbers and categories, and changes nothing else.
 
-    An estimate lies within the range, and has the precision, of its column's values. A row's
-    estimates depend on that row alone. A column that had no value in `fit` stays blank. The result
-    is an array, or a data frame where `X` is one that holds labels.
+    An estimate has the range, the usual sign and the precision of its column's values, and lies in
+    no gap between them. A row's estimates depend on that row alone. A column that had no value in
+    `fit` stays blank. The result is an array, or a data frame where `X` is one that holds labels.
 
     Parameters
     ----------
@@ -121,6 +121,11 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             fields = self._with_interval(target, block, spread)
             estimates[keys[target]] = pd.DataFrame(fields, index=rows)
         return estimates
+
+    def number_coding(self, column: str | int) -> NumberCoding | None:
+        """The range and precision that were learnt for a column, if it held numbers."""
+        coding = self.coding_.columns.get(self._positions([column])[0])
+        return coding if isinstance(coding, NumberCoding) else None
 
     def _with_interval(self, target: int, block: Matrix, spread: Matrix) -> dict[str, Any]:
         column, calibration = self.coding_.columns[target], self.calibrations_.get(target)
