@@ -65,6 +65,7 @@ class Unit:
     spellings: tuple[str, ...] = ()
     stated_only: bool = False  # Too easily confused to be inferred from values alone.
     rare: bool = False  # Never inferred under a loose header: `sys` near 12 is no pressure.
+    compound: bool = False  # Its decimals may be a smaller unit: 5.11 for 5 ft 11 in.
     system: str = ""  # Such as `imperial` or `molar`. A file tends to keep to one of each kind.
 
     def to_base(self, values: Numbers) -> Numbers:

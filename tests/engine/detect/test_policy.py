@@ -152,3 +152,11 @@ def test_an_assays_upper_limit_is_not_blanked_as_a_code(adults, queue_of):
     adults["ferritin"] = ferritin.clip(max=9999)
     adults.loc[:5, "ferritin"] = 9999
     assert not queue_of(adults)["safe"].any()
+
+
+def test_feet_with_inches_and_a_lone_age_in_days_are_not_converted_unattended(adults, queue_of):
+    adults = adults.drop(columns="bmi")
+    adults.loc[:29, "height_cm"] = np.resize([5.5, 5.11, 5.7, 6, 5.4], 30)
+    adults.loc[40, "age"] = 19999 - 1234
+    queue = queue_of(adults)
+    assert (len(queue) >= 31, queue["safe"].any()) == (True, False)

@@ -164,3 +164,15 @@ def test_creatinine_beside_grams_a_litre_is_in_milligrams_a_litre(around):
         creatinine=around(9), glucose=around(1, decimals=2), cholesterol=around(2, decimals=2)
     )
     assert table.column("creatinine").symbol == "mg/L"
+
+
+def test_a_centred_age_fits_no_unit_and_is_dropped(around, queue_of):
+    frame = pd.DataFrame({"age": np.linspace(-0.9, 1, COUNT), "height": around(150, 0.05)})
+    assert asked(table_from_frame(frame)) == [("age", "measure")]
+    assert queue_of(frame).empty
+
+
+def test_ages_that_run_on_past_a_lifespan_are_asked_about_however_few(queue_of):
+    frame = pd.DataFrame({"age": np.random.default_rng(0).gamma(2, 21, 3000).round().clip(1, 190)})
+    assert asked(table_from_frame(frame)) == [("age", "unit")]
+    assert queue_of(frame).empty

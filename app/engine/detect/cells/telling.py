@@ -90,10 +90,11 @@ def _is_certain(model: ColumnModel, cells: Suspects, is_habit: Mask) -> Mask:
     low, high = cells.expected.T
     suits = ~(np.abs(meant - (low + high) / 2) > high - low)
     suits |= is_habit & ~model.density.outline.is_wild(meant)
-    is_rare_unit = np.array(
-        [*(bool(m.unit and m.unit.stated_only) for m in model.mechanisms), False]
-    )
-    is_far_fetched = is_rare_unit[cells.mechanism] & ~(is_habit & cells.impossible)
+    units = [*(each.unit for each in model.mechanisms), None]
+    # Any large number is somebody's age in days.
+    is_rare = np.array([bool(u and (u.stated_only or model.column.is_age)) for u in units])
+    is_far_fetched = is_rare[cells.mechanism] & ~(is_habit & cells.impossible)
+    is_far_fetched |= np.array([bool(u and u.compound) for u in units])[cells.mechanism]
     is_sure = (cells.certainty >= np.where(is_habit, _CERTAIN_HABIT, _CERTAIN_READING)) & (
         cells.score >= SURE
     )

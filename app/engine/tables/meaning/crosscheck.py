@@ -20,6 +20,7 @@ from app.engine.tables.meaning.profile import row_sample
 
 Guesses = dict[str, Guess]
 
+_VERY_OLD_SHARE = 0.005  # No cohort has so many past the usual ages, and more past the limit.
 _CHILD_YEARS = 16
 
 
@@ -77,11 +78,10 @@ def _tested_age(age: Guess, misfits: Mapping[Unit, float]) -> Guess:
     )
     best = min(misfits, key=misfits.__getitem__)
     unit = best if misfits[best] < misfits[match.unit] / 2 else match.unit
+    dropped = age.dropped and unit == match.unit
     rivals = (*fitting, match.unit) if fitting else tuple(misfits)
     match = replace(match, unit=unit, rivals=tuple(each for each in rivals if each != unit))
-    return replace(
-        age, match=match, unit=Source.GUESSED, doubt=doubt, dropped=age.dropped and unit != best
-    )
+    return replace(age, match=match, unit=Source.GUESSED, doubt=doubt, dropped=dropped)
 
 
 def _misfit_share(age: str, guesses: Guesses, years: Floats, clues: Mapping[str, Clues]) -> float:
@@ -91,6 +91,13 @@ def _misfit_share(age: str, guesses: Guesses, years: Floats, clues: Mapping[str,
     too_old = measure.limits.excludes(years)
     # A masked age is one value again and again. Ages in a smaller unit are many.
     misfit = too_old & (len(np.unique(years[too_old])) > 3)
+    very_old = measure.usual.excludes(years) & ~too_old
+    if (
+        misfit.any()
+        and very_old.sum() > _VERY_OLD_SHARE * known.sum()
+        and len(set(years[very_old])) > 3
+    ):
+        return float((misfit | very_old).sum() / known.sum())
     for name, guess in guesses.items():
         match = guess.match
         if guess.dropped or not (match.measure.adult_limits and match.measure.children):

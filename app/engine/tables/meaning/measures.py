@@ -65,7 +65,7 @@ class Guess:
             text += f". {sentence(self.doubt)}" if self.doubt else "."
             return Question(text, "unit", choices, name, blocking=False)
         if not self.measure.is_firm:
-            text = f"The column {name} was taken to hold {called}. That is a guess: {self.doubt}."
+            text = f"{name} was checked as a patient's {called}. That is a guess: {self.doubt}."
             return Question(text, "measure", (yes, no), name, blocking=False)
         return None
 
