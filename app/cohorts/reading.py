@@ -1,5 +1,6 @@
 """The job that reads an upload, with the answers given for it or for the last file like it."""
 
+import contextlib
 import hashlib
 from dataclasses import replace
 from functools import partial
@@ -11,9 +12,9 @@ import sqlalchemy as sa
 from app.access import Role
 from app.accounts.records import User
 from app.accounts.sharing import visible_to
-from app.cohorts.files import load_reading, save_reading, upload_limits, upload_path
+from app.cohorts.files import cohort_path, load_reading, save_reading, upload_limits, upload_path
 from app.cohorts.records import Cohort
-from app.cohorts.remembering import read_as_before
+from app.cohorts.remembering import is_like, read_as_before, still_asking
 from app.cohorts.service import open_cohort
 from app.db import db, lock
 from app.engine.errors import InputError
@@ -23,9 +24,12 @@ from app.engine.tables.formats.opening import open_grid
 from app.engine.tables.grid import Grid
 from app.engine.tables.layout.arranging import arrange
 from app.engine.tables.reading import read_table
+from app.engine.tables.storage import load_table
 from app.engine.tables.table import Table
 from app.installation import current_settings
 from app.jobs.running import Task
+
+_COMPARED_COHORTS = 50  # Each is opened. An older one is found only by the very same columns.
 
 
 def clinic_dictionary() -> Dictionary:
@@ -33,6 +37,13 @@ def clinic_dictionary() -> Dictionary:
 
 
 def read_upload(cohort: Cohort, answers: Answers | None) -> Table:
+    table = _read(cohort, answers)
+    if cohort.reading_id is None or len(table.sheets) < 2:
+        return table
+    return still_asking(load_reading(cohort.id, cohort.reading_id), table)
+
+
+def _read(cohort: Cohort, answers: Answers | None) -> Table:
     """When a file is read again, answers about columns that it no longer has are dropped."""
     try:
         return read_table(
@@ -51,7 +62,7 @@ def read_upload(cohort: Cohort, answers: Answers | None) -> Table:
         kept = {name: about for name, about in answers.columns.items() if name in names}
         if kept == answers.columns:
             raise
-    return read_upload(cohort, replace(answers, columns=kept))
+    return _read(cohort, replace(answers, columns=kept))
 
 
 def _open_upload(cohort: Cohort, answers: Answers) -> Grid:
@@ -80,7 +91,7 @@ def run_reading(task: Task) -> None:
             cohort.problem = str(error)
         return
     layout = cohort.layout or _layout(table)
-    if answers is None and (earlier := _earlier_reading(task.user, cohort, layout)):
+    if answers is None and (earlier := _earlier_reading(task.user, cohort, layout, table)):
         needs_encoding = bool(earlier.answers.encoding) and _lacks_encoding(cohort)
         table = read_as_before(earlier, table, partial(read_upload, cohort), needs_encoding)
     task.progress(0.8, "Storing the table")
@@ -97,19 +108,28 @@ def _layout(table: Table) -> str:
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
-def _earlier_reading(user: User, cohort: Cohort, layout: str) -> Table | None:
+def _earlier_reading(user: User, cohort: Cohort, layout: str, table: Table) -> Table | None:
     """The checked reading of the cohort that this one continues, or of the last one like it."""
-    is_continued = Cohort.id == cohort.continues_id
-    alike = sa.select(Cohort).where(
-        visible_to(user, Cohort),
-        is_continued | (Cohort.layout == layout),
-        Cohort.checked_reading_id.is_not(None),
+    checked = sa.select(Cohort).where(
+        visible_to(user, Cohort), Cohort.checked_reading_id.is_not(None)
     )
-    continued_first = sa.case((is_continued, 0), else_=1)
-    earlier = db.session.scalar(alike.order_by(continued_first, Cohort.created_at.desc()).limit(1))
-    if earlier is None or earlier.checked_reading_id is None:
-        return None
-    return load_reading(earlier.id, earlier.checked_reading_id)
+    is_continued = Cohort.id == cohort.continues_id
+    ordered = checked.order_by(sa.case((is_continued, 0), else_=1), Cohort.created_at.desc())
+    for place, each in enumerate(db.session.scalars(ordered).all()):
+        if (reading_id := each.checked_reading_id) and (
+            each.id == cohort.continues_id
+            or each.layout == layout
+            or (place < _COMPARED_COHORTS and _has_like_columns(each.id, reading_id, table))
+        ):
+            return load_reading(each.id, reading_id)
+    return None
+
+
+def _has_like_columns(cohort_id: UUID, reading_id: UUID, table: Table) -> bool:
+    # Not `load_reading`, which may read a whole upload again to find its lines.
+    with contextlib.suppress(FileNotFoundError):  # It was deleted meanwhile.
+        return is_like(table, load_table(cohort_path(cohort_id, "readings", reading_id)))
+    return False
 
 
 def _lacks_encoding(cohort: Cohort) -> bool:

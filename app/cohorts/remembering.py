@@ -7,9 +7,11 @@ from typing import Any
 
 from app.cohorts.records import Cohort
 from app.engine.errors import InputError
-from app.engine.tables.answers import Answers, ColumnAnswers
+from app.engine.tables.answers import Answers, ColumnAnswers, Question
 from app.engine.tables.columns import Column, Kind
 from app.engine.tables.table import FIRST_EDITION, Table
+from app.engine.tables.texts import quoted
+from app.engine.wording import listed
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,14 @@ def read_as_before(
     """The file with an earlier one's answers as guesses. `plain` is the file with no answers.
 
     The reader tests the answers about columns. Those about the layout are tested here: they are
-    kept only if they give the earlier file's columns.
+    kept only if they give columns like the earlier file's.
     """
     guesses, layout = earlier.answers.as_guesses(), earlier.answers.layout
     layout.pop("keep_uneven_rows", None)  # A person looked at that file's lines, not at these.
     if not needs_encoding:
         layout.pop("encoding", None)
-    if len(plain.sheets) < 2 or layout.get("sheet") not in plain.sheets:
+    new_sheets = [name for name in plain.sheets if earlier.sheets and name not in earlier.sheets]
+    if new_sheets or len(plain.sheets) < 2 or layout.get("sheet") not in plain.sheets:
         layout.pop("sheet", None)
     if earlier.header_row:
         layout.pop("names", None)
@@ -45,7 +48,7 @@ def read_as_before(
         return None
 
     def fits(table: Table | None) -> bool:
-        return table is not None and _signature(table) == _signature(earlier)
+        return table is not None and is_like(table, earlier)
 
     # The file's own header goes first: the old row may now be a repeat of it, below some patients.
     found = attempt(**layout)
@@ -56,7 +59,33 @@ def read_as_before(
         found = told if fits(told) else found
     if layout and not fits(found):
         found = attempt()
-    return found or plain
+    table = found or plain
+    if not new_sheets:
+        return table
+    names = listed([quoted(name) for name in new_sheets])
+    return _insisting_on_sheet(table, f"The earlier workbook had no {names}. Which sheet is meant?")
+
+
+def still_asking(previous: Table, table: Table) -> Table:
+    """The question of a new sheet stays until it is answered, whatever else is answered first."""
+    asked = next((q for q in previous.questions if q.answer == "sheet" and q.blocking), None)
+    return _insisting_on_sheet(table, asked.text) if asked else table
+
+
+def _insisting_on_sheet(table: Table, text: str) -> Table:
+    def insist(asked: Question) -> Question:
+        return replace(asked, text=text, blocking=True) if asked.answer == "sheet" else asked
+
+    return replace(table, questions=tuple(map(insist, table.questions)))
+
+
+def is_like(table: Table, earlier: Table) -> bool:
+    """Whether it has the earlier file's columns in any order, give or take one or a quarter."""
+    if not (table.header_row and earlier.header_row):
+        return _signature(table) == _signature(earlier)
+    ours, theirs = set(table.typed.column_names), set(earlier.typed.column_names)
+    allowed = max(1, len(ours | theirs) // 4) if len(ours & theirs) > 1 else 0
+    return len(ours ^ theirs) <= allowed
 
 
 def _signature(table: Table) -> list[tuple[object, ...]]:

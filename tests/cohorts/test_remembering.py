@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from app.cohorts.records import Cohort
 from app.cohorts.remembering import with_true_sources
 from app.engine.tables.answers import Answers, ColumnAnswers
@@ -137,3 +139,32 @@ def test_what_the_first_release_remembered_is_not_taken_as_confirmed(tmp_path):
     answers = with_true_sources(Cohort(answers_remembered=True), table).answers
     assert answers == Answers(remembered=given)
     assert with_true_sources(Cohort(answers_remembered=False), table) is table
+
+
+@pytest.mark.parametrize("names", ["id a b c d", "id a b", "c b a id"])
+def test_the_last_file_like_it_is_remembered_despite_one_column(nurse, names):
+    def export(names):
+        return as_file(**{n: patients() if n == "id" else around(20, 3) for n in names.split()})
+
+    nurse.upload(export("id a b c")).submit("Check", zero_1="ask")
+    page = nurse.upload(export(names))
+    assert shown(page, f"zero_{names.split().index('a')}") == ("Ask each time", "Remembered")
+    assert not remembered(nurse.upload(export("id a x y")))
+
+
+def test_another_column_does_not_lose_the_sheet(nurse):
+    large, small = visits("19/05/2024", 5.5), b"id,age\na,50\nb,61\n"
+    check_with_layout(nurse, as_workbook(A=large, B=small), sheet="B")
+    page = nurse.upload(as_workbook(A=large, B=b"id,age,pulse\na,50,70\nb,61,72\n"))
+    assert reading(page).sheet == "B"
+
+
+@pytest.mark.parametrize("answer", [{}, {"question_0": "0"}])
+def test_a_new_sheet_must_be_asked_about(nurse, answer):
+    march, april = visits("19/03/2024", 5.5), visits("19/04/2024", 5.5)
+    nurse.upload(as_workbook(March=march, Notes=b"a,b\nc,d\n")).submit("Check", **answer)
+    page = nurse.upload(as_workbook(March=march, April=april, Notes=b"a,b\nc,d\n"))
+    page = page.submit("Save", zero_2="real").submit("Check")
+    assert "Answer this: The earlier workbook had no “April”" in page.text
+    page = page.submit("Check", question_0="1")
+    assert (page.heading, reading(page).sheet) == ("Overview", "April")
