@@ -3,6 +3,8 @@
 _BY_ACTION = {
     "audit.export": "Exported the audit trail",
     "cohort.answer": "Said how to read a cohort",
+    "cohort.carry_over": "Carried decisions over to a cohort",
+    "cohort.continue": "Chose which cohort another continues",
     "cohort.view_row": "Viewed a row of a cohort",
     "device.copy": "Opened a patient's readings as a cohort",
     "device.list": "Viewed the Devices page",

@@ -15,6 +15,14 @@ from app.web.formats import moment
 from app.web.forms import Form, NumberField, TextField, choices
 
 
+def _cohort_id(choice: object) -> UUID | None:
+    return UUID(str(choice)) if choice else None
+
+
+def _checked(cohorts: list[Cohort]) -> dict[UUID, str]:
+    return {each.id: f"{each.name} ({moment(each.created_at)})" for each in cohorts if each.run_id}
+
+
 class UploadForm(Form):
     file = FileField(
         "Patient table",
@@ -23,17 +31,30 @@ class UploadForm(Form):
     )
     continues = SelectField(
         "Is it a newer export of an earlier cohort?",
-        coerce=lambda id_: UUID(str(id_)) if id_ else None,
+        coerce=_cohort_id,
         default="",
         description="If so, your decisions on unchanged cells carry over.",
     )
 
     def __init__(self, cohorts: list[Cohort], **options: object) -> None:
         super().__init__(**options)
-        checked = {
-            each.id: f"{each.name} ({moment(each.created_at)})" for each in cohorts if each.run_id
-        }
-        self.continues.choices = choices({"": "No, it is a new cohort"} | checked)
+        self.continues.choices = choices({"": "No, it is a new cohort"} | _checked(cohorts))
+
+
+class ContinueForm(Form):
+    continues = SelectField(
+        "The cohort that this one continues",
+        coerce=_cohort_id,
+        description="Decisions made or undone here are kept. "
+        "If you choose another cohort, what was carried before is withdrawn.",
+    )
+
+    def __init__(self, cohort: Cohort, cohorts: list[Cohort], **options: object) -> None:
+        super().__init__(data={"continues": cohort.continues_id}, **options)
+        labels = _checked(cohorts)
+        if cohort.continues_id:
+            labels.setdefault(cohort.continues_id, "A cohort that is not shared with you")
+        self.continues.choices = choices({"": "None"} | labels)
 
 
 class RenameForm(Form):

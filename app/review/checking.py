@@ -1,6 +1,5 @@
 """The job that checks a cohort and publishes the run."""
 
-import contextlib
 from dataclasses import replace
 from uuid import UUID
 
@@ -8,8 +7,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from app.access import NotFoundError, Role
-from app.accounts.records import User
+from app.access import Role
 from app.cohorts.files import cohort_path, load_reading, save_reading
 from app.cohorts.reading import adopt_reading, read_upload, requested_answers
 from app.cohorts.records import Cohort
@@ -24,11 +22,9 @@ from app.engine.tables.changes import apply_changes
 from app.engine.tables.table import EDITION, Table
 from app.installation import remove
 from app.jobs.running import Task
-from app.review.decisions import append
-from app.review.inheritance import inherited_decisions
+from app.review.carrying import service as carrying
 from app.review.lines import cell_keys
-from app.review.opening import NotCheckedError, current_review, versions_of
-from app.review.records import Decision
+from app.review.opening import current_review, versions_of
 from app.review.runs import save_run
 from app.review.state import ledger_at
 
@@ -45,7 +41,7 @@ def run_check(task: Task) -> None:
     result = _check(cohort, reading_id, table, options, stage(task.progress, 0.1, 0.9), task.mapper)
     task.progress(0.9, "Storing the findings")
     run_id = save_run(cohort.id, table, result)
-    inherited = [] if cohort.run_id else _inherit(task.user, cohort, table)
+    carried = carrying.prepare(task.user, cohort, cohort.continues_id, reading_id, run_id)
     with task.publishing():
         lock(cohort)
         # The run that is replaced stays for now, since a page may be reading it.
@@ -53,8 +49,7 @@ def run_check(task: Task) -> None:
         adopt_reading(cohort, reading_id, table)
         cohort.checked_reading_id, cohort.run_id = reading_id, run_id
         cohort.stored_options = msgspec.to_builtins(options)
-        for decision in inherited:
-            append(cohort, decision)
+        carrying.publish(task.user, cohort, cohort.continues_id, carried)
         in_use.update(id_ for each in versions_of(cohort) for id_ in (each.reading_id, each.run_id))
         unused = [
             path
@@ -101,11 +96,3 @@ def _check(
     findings = pd.concat([kept, new], ignore_index=True)
     order = np.lexsort((-findings["score"], ~findings["level"].isin(QUEUE)))
     return replace(result, findings=findings.take(order))
-
-
-def _inherit(user: User, cohort: Cohort, table: Table) -> list[Decision]:
-    with contextlib.suppress(NotFoundError, NotCheckedError):
-        if cohort.continues_id:
-            earlier = current_review(open_cohort(user, cohort.continues_id))
-            return list(inherited_decisions(earlier, table))
-    return []

@@ -5,11 +5,13 @@ from app.cohorts.records import Cohort
 from app.cohorts.service import CHECK
 from app.engine.wording import counted
 from app.jobs.running import register_handler
+from app.review.carrying.service import CARRY, run_carrying
 from app.review.checking import run_check
 from app.review.decisions import count_decisions
 from app.review.exports import EXPORT, run_export
 from app.review.opening import NotCheckedError, versions_of
 from app.review.pages import (  # noqa: F401 (they add the routes)
+    carry_over,
     causes,
     estimates,
     findings,
@@ -29,6 +31,7 @@ def register(app: Flask) -> None:
         lambda error: redirect(url_for("cohorts.show_columns", cohort_id=error.cohort_id)),
     )
     register_handler(app, CHECK, run_check)
+    register_handler(app, CARRY, run_carrying)
     register_handler(app, ESTIMATE, run_estimates)
     register_handler(app, EXPORT, run_export)
     on_delete(app, DeletionHook(losses=_losses))

@@ -1,0 +1,1 @@
+"""Carrying decisions from one export of some patients to the next."""

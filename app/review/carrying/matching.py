@@ -1,0 +1,221 @@
+"""Which row of a newer export is surely the same observation as a row of the earlier one.
+
+A row's key is its identifier with every visit and date that both files have. Rows are paired:
+
+1. by a key that each file holds once;
+2. where a key repeats, by all their values;
+3. by the key as the review corrected it, leaving out the rows that it excluded.
+
+Only the first needs no more evidence, and only when its key says when the row was recorded.
+Every other pair must be borne out by the rest of the row.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.table import Table
+from app.review.carrying.fingerprints import MISSING, Hashes, combined, fingerprints
+from app.review.carrying.reasons import Reason
+from app.review.lines import Flags, Integers
+from app.review.state import Review
+
+
+def match_rows(earlier: Review, new: Table, decided: pd.DataFrame) -> pd.DataFrame:
+    """The earlier rows of the patients with a `decided` cell, indexed by row.
+
+    Each has its `new_row`, or 0 and the `reason`. `unchanged` says that its values are as they
+    were typed or corrected, and `fewer` that its key has lost a row.
+    """
+    old, rows = earlier.table, np.unique(decided["row"][decided["row"] > 0])
+    if old.identifier is None or new.identifier is None:
+        return _unmatched(rows, Reason.NO_IDENTIFIER)
+    ours, theirs = old.identifier.name, new.identifier.name
+    if ours != theirs and (ours in new or theirs in old):
+        return _unmatched(rows, Reason.OTHER_IDENTIFIER)
+    files = _Files(old, earlier.corrected, new, (old.identifier, new.identifier), decided)
+    return files.match(rows - 1, earlier.ledger.excluded_rows - 1)
+
+
+def _unmatched(rows: Integers, reason: Reason) -> pd.DataFrame:
+    facts = {"new_row": 0, "reason": int(reason), "unchanged": False, "fewer": False}
+    return pd.DataFrame(facts, index=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class _Files:
+    old: Table
+    corrected: Table
+    new: Table
+    identifiers: tuple[Column, Column]
+    decided: pd.DataFrame
+
+    def match(self, wanted: Integers, excluded: Integers) -> pd.DataFrame:
+        before, mended, after = self._keyed_rows(wanted)
+        pairs = _pair_single(before, after)
+        dated = self._is_dated(pairs.index.to_numpy())
+        pairs = pd.concat([pairs[dated], self._borne_out(pairs[~dated])])
+
+        sizes = before["key"].map(before["key"].value_counts())
+        new_sizes = before["key"].map(after["key"].value_counts()).fillna(0)
+        repeated = (new_sizes > 0) & (sizes + new_sizes > 2)
+        rivals = after[after["key"].isin(before["key"][repeated])]
+        pairs = pd.concat([pairs, self._borne_out(self._pair_by_values(before[repeated], rivals))])
+
+        left = mended[~mended.index.isin(pairs.index) & ~mended.index.isin(excluded)]
+        free = after[~after.index.isin(pairs)]
+        pairs = pd.concat([pairs, self._borne_out(_pair_single(left, free))])
+
+        is_open = before["key"].isin(after["key"][~after.index.isin(pairs)])
+        reasons = {
+            Reason.CARRIED: before.index.isin(pairs.index),
+            Reason.AMBIGUOUS: is_open & repeated,
+            Reason.NOT_BORNE_OUT: is_open | (before["patient"] == MISSING),
+            Reason.COPY_GONE: new_sizes > 0,
+            Reason.VISIT_GONE: before["patient"].isin(after["patient"])
+            | mended["patient"].isin(after["patient"]),
+        }
+        unchanged = pd.Series(self._unchanged(pairs), pairs.index)
+        return pd.DataFrame(
+            {
+                "new_row": pairs.reindex(before.index, fill_value=-1) + 1,
+                "reason": np.select(list(reasons.values()), list(reasons), Reason.PATIENT_GONE),
+                "unchanged": unchanged.reindex(before.index, fill_value=False),
+                "fewer": new_sizes < sizes,
+            }
+        ).set_axis(before.index + 1)
+
+    @cached_property
+    def _shared(self) -> list[tuple[Column, Column]]:
+        names = [
+            c.name for c in self.old.columns if c.name in self.new and c != self.old.identifier
+        ]
+        return [(self.old.column(name), self.new.column(name)) for name in names]
+
+    @cached_property
+    def _times(self) -> list[tuple[Column, Column]]:
+        return [
+            pair
+            for pair in self._shared
+            if any(c.kind is Kind.DATE or c.role in (Role.VISIT, Role.DATE) for c in pair)
+        ]
+
+    @cached_property
+    def _rest(self) -> list[tuple[Column, Column]]:
+        """An ignored column may be a row number, which says nothing of the observation."""
+        others = (pair for pair in self._shared if pair not in self._times)
+        return [pair for pair in others if any(c.role is not Role.IGNORED for c in pair)]
+
+    @cached_property
+    def _decided_positions(self) -> dict[str, Integers]:
+        by_column = self.decided.groupby("column", sort=False)["row"]
+        return {str(name): rows.to_numpy() - 1 for name, rows in by_column}
+
+    def _is_decided(self, name: str, positions: Integers) -> Flags:
+        return np.isin(positions, self._decided_positions.get(name, positions[:0]))
+
+    def _keyed_rows(self, wanted: Integers) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        """The `patient` and `key` of the rows in question: as typed, as corrected, and as now."""
+        forward = [self.identifiers, *self._times]
+        backward = [(theirs, ours) for ours, theirs in forward]
+        before = mended = _keys(self.old, forward)
+        if any(ours.name in self._decided_positions for ours, _ in forward):
+            mended = _keys(self.corrected, forward)
+        after = _keys(self.new, backward)
+        patients = pd.concat([before["patient"].take(wanted), mended["patient"].take(wanted)])
+        ours = before["patient"].isin(patients) | mended["patient"].isin(patients)
+        return before[ours], mended[ours], after[after["patient"].isin(patients)]
+
+    def _is_dated(self, positions: Integers) -> Flags:
+        """Whether the key alone names one observation. A key that was in doubt does not."""
+        occasions = {table.occasion.name for table in (self.old, self.new) if table.occasion}
+        if (
+            not occasions
+            or not occasions <= {ours.name for ours, _ in self._times}
+            or self.identifiers[0].name != self.identifiers[1].name
+            # If one of the two orders is a wrong guess, 3 April meets the visit of 4 March.
+            or any(
+                {ours.day_first, theirs.day_first} == {True, False} for ours, theirs in self._times
+            )
+        ):
+            return np.zeros(len(positions), bool)
+        dated = self.old.cell_marks(self.identifiers[0].name)[positions] == Mark.VALUE
+        for name in occasions:
+            dated &= self.old.cell_marks(name)[positions] == Mark.VALUE
+        for ours, _ in (self.identifiers, *self._times):
+            dated &= ~self._is_decided(ours.name, positions)
+        return np.asarray(dated)
+
+    def _pair_by_values(self, before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
+        """Exact copies are paired in order, if there are as many as before."""
+        ours = _with_copies(self.old, before, self._rest, self.new)
+        theirs = _with_copies(self.new, after, [(b, a) for a, b in self._rest], self.old)
+        return _as_pairs(ours.merge(theirs, on=["key", "values", "copies", "copy"]))
+
+    def _borne_out(self, pairs: pd.Series) -> pd.Series:
+        """The pairs in which every undecided cell agrees, and one of them tells visits apart."""
+        positions = pairs.index.to_numpy()
+        varying = [c for c, _ in self._rest if c.role is Role.MEASUREMENT and not c.is_age]
+        agree, witnessed = np.ones(len(pairs), bool), np.zeros(len(pairs), bool)
+        for ours, theirs in self._rest:
+            was = fingerprints(self.old, ours.name, positions, theirs)
+            same = was == fingerprints(self.new, theirs.name, pairs.to_numpy(), ours)
+            decided = self._is_decided(ours.name, positions)
+            agree &= same | decided
+            if ours in varying or not varying:
+                witnessed |= ~decided & (was != MISSING)
+        return pairs[agree & witnessed]
+
+    def _unchanged(self, pairs: pd.Series) -> Flags:
+        positions, unchanged = pairs.index.to_numpy(), np.ones(len(pairs), bool)
+        for ours, theirs in self._rest:
+            now = fingerprints(self.new, theirs.name, pairs.to_numpy(), ours)
+            same = now == fingerprints(self.old, ours.name, positions, theirs)
+            same[~same] = now[~same] == fingerprints(
+                self.corrected, ours.name, positions[~same], theirs
+            )
+            unchanged &= same
+        return unchanged
+
+
+def _keys(table: Table, columns: list[tuple[Column, Column]]) -> pd.DataFrame:
+    """Indexed by position. The first of the columns is the identifier."""
+    every = np.arange(table.row_count)
+    parts = [fingerprints(table, own.name, every, other) for own, other in columns]
+    return pd.DataFrame({"patient": parts[0], "key": combined(parts, len(every))})
+
+
+def _hash_rows(table: Table, positions: Integers, columns: list[tuple[Column, Column]]) -> Hashes:
+    parts = (fingerprints(table, own.name, positions, other) for own, other in columns)
+    return combined(parts, len(positions))
+
+
+def _with_copies(
+    table: Table, rows: pd.DataFrame, shared: list[tuple[Column, Column]], other: Table
+) -> pd.DataFrame:
+    """Without the rows that differ only in a column that the other file lacks."""
+    positions = rows.index.to_numpy()
+    own = [(c, c) for c in table.columns if c.name not in other and c.role is not Role.IGNORED]
+    rows = rows.assign(
+        values=_hash_rows(table, positions, shared), own=_hash_rows(table, positions, own)
+    )
+    copies = rows.groupby(["key", "values"], sort=False)["own"]
+    rows = rows.assign(copies=copies.transform("size"), copy=copies.cumcount())
+    return rows[copies.transform("nunique") == 1].reset_index(names="position")
+
+
+def _pair_single(before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
+    ours, theirs = (
+        rows.drop_duplicates("key", keep=False).reset_index(names="position")
+        for rows in (before, after)
+    )
+    return _as_pairs(ours.merge(theirs, on="key"))
+
+
+def _as_pairs(merged: pd.DataFrame) -> pd.Series:
+    """New positions, indexed by the earlier ones. A row with no identifier is nobody's."""
+    merged = merged[merged["patient_x"] != MISSING]
+    return pd.Series(merged["position_y"].to_numpy(), merged["position_x"].to_numpy())
