@@ -252,3 +252,9 @@ def test_what_the_first_release_carried_is_not_carried_twice(follow_on, dated):
     assert "have not been compared" in newer.open().text
     carry(newer)
     assert (revision(newer), counts(newer)) == (2, {"Carried": 4})
+
+
+def test_a_zero_that_is_now_read_as_real_is_not_replaced(follow_on, dated):
+    newer = follow_on(dated)
+    newer.open("columns").submit("Check", zero_4="real")
+    assert (newer.table()[39]["weight_kg"], counts(newer)) == ("0", {"Dropped": 1, "Carried": 3})

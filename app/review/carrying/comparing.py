@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from app.engine.tables.columns import Column
+from app.engine.measures.measure import Zero
+from app.engine.tables.columns import Column, Kind
 from app.engine.tables.table import Table
 from app.review.carrying.fingerprints import MISSING, PARSED, fingerprints
 from app.review.carrying.matching import match_rows
@@ -82,10 +83,14 @@ def _judge(
     cause = newer.run.findings["cause"].array.take(finding, allow_fill=True, fill_value="")
     settles = (old["action"] == Action.ACCEPT) & (old["cause"] != cause)
     is_mended = old["action"].isin((Action.CORRECT, Action.BLANK)).to_numpy() & (now == decided)
+    zero_is_real = np.zeros(len(old), bool)
+    if ours.kind is Kind.NUMBER and ours.zero is not Zero.REAL and theirs.zero is Zero.REAL:
+        changes = old["action"].isin(CHANGING).to_numpy()
+        zero_is_real = changes & (newer.table.numbers(name)[after] == 0)
     cases = [
         (whole_column & settles.to_numpy(), Reason.NO_LONGER_FOUND),
         (whole_column, Reason.CARRIED),
-        (same_text & (was != now), Reason.READ_DIFFERENTLY),
+        (same_text & ((was != now) | zero_is_real), Reason.READ_DIFFERENTLY),
         (~same_text & is_mended, Reason.AS_CORRECTED),
         # A decision on a label may be about its very spelling.
         (same_text | ((was == now) & (ours.kind in PARSED)), Reason.CARRIED),
