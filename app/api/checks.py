@@ -15,6 +15,7 @@ from app.cohorts.records import Cohort
 from app.engine.detect.findings import PUBLIC_FIELDS, Level
 from app.engine.errors import InputError
 from app.engine.tables.answers import Answers
+from app.engine.tables.origins import with_origins
 from app.jobs.records import Status
 from app.review.opening import open_review
 from app.web.paging import Page
@@ -44,6 +45,9 @@ class Finding:
     cause: str
     suggestion: str
     reason: str
+    patient: str
+    visit: str
+    line: int | None  # In the uploaded file. A whole column has none.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,14 +131,14 @@ def _findings(cohort: Cohort) -> Findings:
     _, review = open_review(current_user(), cohort.id)
     found, table = review.run.findings, review.table
     page = Page.requested(len(found), _PAGE_SIZE)
-    lines = found.iloc[page.start : page.stop][list(PUBLIC_FIELDS)].to_dict("records")
+    lines = with_origins(table, found.iloc[page.start : page.stop][list(PUBLIC_FIELDS)])
     assumed = (f"{a.column}: {a.text}" if a.column else a.text for a in table.assumptions)
     return Findings(
         rows=table.row_count,
         counts={level: int((found["level"] == level).sum()) for level in Level},
         assumptions=[*assumed, *(question.text for question in table.questions)],
         not_checked=review.run.not_checked,
-        findings=msgspec.convert(lines, list[Finding]),
+        findings=msgspec.convert(lines.to_dict("records"), list[Finding]),
         page=page.number,
         pages=page.last,
     )

@@ -53,7 +53,7 @@ def repair(
     scheduler: str | None,
     **source: Any,
 ) -> None:
-    """Write a repaired copy of FILE, and a log of every change.
+    """Write a cleaned copy of FILE, and a log of every change.
 
     Only what the options ask for is changed. A value that may be real, and a correction that
     rests on a guess, are left for a person. Identifiers, outcomes, dates, diagnoses, drugs

@@ -24,6 +24,7 @@ from app.engine.predict.specification import load_specification
 from app.engine.predict.table_scores import require_scorable, score_table
 from app.engine.progress import stage
 from app.engine.tables.exporting import write_frame
+from app.engine.tables.origins import ORIGIN_FIELDS
 from app.engine.wording import counted
 from app.jobs.records import Job
 from app.jobs.running import Task
@@ -122,7 +123,7 @@ def export_scoring(user: User, cohort_id: UUID, scoring_id: UUID, out: BinaryIO)
     """Write the ranking as CSV, and return the file's name."""
     cohort, scoring = open_scoring(user, cohort_id, scoring_id, Role.STAFF)
     lines = read_lines(scoring).assign(model=scoring.model_key, version=scoring.version)
-    write_frame(lines, out)
+    write_frame(lines[sorted(lines, key=lambda name: name in ORIGIN_FIELDS)], out)
     audit(user, "cohort.export", cohort_id, f"ranking by {scoring.model_key}")
     return download_name(cohort, f"ranking-{scoring.model_key}.csv")
 

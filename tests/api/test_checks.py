@@ -16,6 +16,7 @@ def test_a_file_is_checked_read_and_deleted(clinic, program, program_of):
     result = program.get(started.location).json["result"]
     first = result["findings"][0]
     assert (first["row"], first["column"], float(first["suggestion"])) == (4, "diastolic", 90)
+    assert (first["patient"], first["visit"], first["line"]) == ("", "", 5)
     assert (result["rows"], result["counts"]["error"]) == (400, 1)
     assert program_of(clinic.person("other")).get(started.location).status_code == 404
     assert program.delete(started.location).status_code == 204

@@ -40,8 +40,10 @@ def test_the_four_files_have_their_published_columns_and_agree(check, tmp_path):
     assert check(example_csv()).exit_code == 0
     findings, rows = (read_csv(tmp_path / "out" / name) for name in ("findings.csv", "rows.csv"))
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())
-    assert ",".join(findings) == "row,column,value,level,score,cause,suggestion,reason"
-    assert ",".join(rows) == "row,cluster,group,hybrid_score"
+    assert ",".join(findings) == (
+        "row,column,value,level,score,cause,suggestion,reason,patient,visit,line"
+    )
+    assert ",".join(rows) == "row,cluster,group,hybrid_score,patient,visit,line"
     assert len(rows) == summary["rows"] == 601
     assert findings["level"].value_counts().to_dict() == summary["levels"]
     assert sum(cause["count"] for cause in summary["causes"]) == summary["queued"]
@@ -50,6 +52,19 @@ def test_the_four_files_have_their_published_columns_and_agree(check, tmp_path):
     assert len(extra_zeros) == 8
     assert (extra_zeros["suggestion"] + "0" == extra_zeros["value"]).all()
     assert f"{summary['queued']} findings need review" in read_report(tmp_path).main.text
+
+
+def test_the_files_name_patient_and_line_and_the_report_only_the_line(check, tmp_path):
+    content = "Spring audit\n\n" + example_csv().decode()
+    check(content)
+    first = read_csv(tmp_path / "out" / "findings.csv").query("row != ''").iloc[0]
+    assert int(first["line"]) == int(first["row"]) + 3
+    assert content.splitlines()[int(first["line"]) - 1].startswith(first["patient"] + ",")
+    report = read_report(tmp_path).main
+    shown = report.select_one("table td.number").text
+    assert shown in set(read_csv(tmp_path / "out" / "findings.csv")["line"])
+    assert f"Line {first['line']}" in str(report)
+    assert first["patient"] not in str(report)
 
 
 def test_a_finding_about_a_whole_row_has_no_column(check, tmp_path):

@@ -37,6 +37,7 @@ def test_columns_and_codes_can_be_named_and_each_row_gets_a_line(run):
     rows = pd.read_csv(io.StringIO(result.stdout), dtype={"identifier": str})
     assert list(rows.columns[:2]) == ["row", "probability"]
     assert rows["identifier"].tolist() == ["007", "008", "009", "010"]
+    assert rows["line"].tolist() == [2, 3, 4, 5]
     assert rows["rank"][:3].tolist() == [1, 3, 2]
     assert rows["reason"][3] == "This model is not for people under 20."
     assert "Sex: column 'gender' (1 is female, 2 is male)." in result.stderr

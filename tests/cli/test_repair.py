@@ -45,6 +45,13 @@ def log_of(out):
     return as_typed(out.with_name("out.changes.csv"))
 
 
+def test_the_log_gives_each_change_its_line_in_the_file(visits, out):
+    repair(visits, "--out", out, "--apply", "likely")
+    log = log_of(out)
+    assert list(log)[-3:] == ["patient", "visit", "line"]
+    assert set(log["line"].astype(int) - log["row"].astype(int)) == {1}
+
+
 def test_with_no_option_nothing_changes(visits, out):
     assert "Nothing was changed" in repair(visits, "--out", out).output
     assert out.read_bytes() == visits.read_bytes()

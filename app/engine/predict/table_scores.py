@@ -19,6 +19,7 @@ from app.engine.predict.scoring import Scores, score
 from app.engine.predict.specification import Specification
 from app.engine.predict.table_values import find_units, read_values, require_links
 from app.engine.progress import Progress, silent
+from app.engine.tables.origins import with_origins
 from app.engine.tables.partitions import Partition, partitions, without_names
 from app.engine.tables.table import Table
 
@@ -55,7 +56,7 @@ def score_table(
         results["identifier"] = table.typed[table.identifier.name].to_pandas()
     results = results[~results["row"].isin(excluded_rows)].reset_index(drop=True)
     results.insert(4, "rank", _rank(results["probability"].to_numpy(), results.pop("urgent")))
-    return results
+    return with_origins(table, results)
 
 
 def _score(

@@ -17,6 +17,7 @@ from app.engine.repair.choices import Imputer
 from app.engine.repair.eligibility import remarks
 from app.engine.repair.filling import BlankFiller
 from app.engine.tables.changes import apply_changes
+from app.engine.tables.origins import with_origins
 from app.engine.tables.table import Table
 
 CELL = ["row", "column"]
@@ -77,7 +78,7 @@ def change_log(table: Table, changes: pd.DataFrame) -> pd.DataFrame:
         old[lines] = table.typed[name].take(rows[lines] - 1).to_numpy()
         place[lines] = table.typed.schema.get_field_index(name)
     log = log.assign(old=old, estimated=log["estimated"].astype(int)).reindex(columns=LOG_FIELDS)
-    return log.iloc[np.lexsort((place, rows))]
+    return with_origins(table, log.iloc[np.lexsort((place, rows))])
 
 
 def _without(cells: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:

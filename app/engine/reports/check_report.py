@@ -20,6 +20,7 @@ from app.engine.reports.rendering import render_report
 from app.engine.reports.summary import Summary
 from app.engine.reports.withholding import could_name_a_person, reportable_assumptions
 from app.engine.tables.exporting import write_frame
+from app.engine.tables.origins import line_noun, locate, with_origins
 from app.engine.tables.table import Table
 
 FILES = REPORT, SUMMARY, ROWS, FINDINGS = "report.html", "summary.json", "rows.csv", "findings.csv"
@@ -33,10 +34,10 @@ _MOST_BOXES = 12
 
 def write_check_files(table: Table, result: CheckResult, summary: Summary, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    findings = result.findings[list(PUBLIC_FIELDS)]
+    findings = with_origins(table, result.findings[list(PUBLIC_FIELDS)])
     rows = findings["row"].astype("Int64")
     write_frame(findings.assign(row=rows.mask(rows == 0)), folder / FINDINGS)
-    write_frame(result.structure.rows, folder / ROWS)
+    write_frame(with_origins(table, result.structure.rows), folder / ROWS)
     (folder / SUMMARY).write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
     (folder / REPORT).write_text(render_check_report(table, result, summary), "utf-8")
 
@@ -51,6 +52,7 @@ def render_check_report(table: Table, result: CheckResult, summary: Summary) -> 
         "reports/check.html",
         summary=summary,
         table=table,
+        line_noun=line_noun(table),
         today=date.today(),
         assumptions=reportable_assumptions(table),
         causes=summary.causes[:_MOST_CAUSES],
@@ -87,7 +89,7 @@ def _boxes(cohort: Plotted) -> list[tuple[str, Figure]]:
 
 def _lines(table: Table, findings: pd.DataFrame) -> list[dict[str, object]]:
     lines = []
-    for line in findings.to_dict("records"):
+    for line in findings.assign(line=locate(table, findings)["line"]).to_dict("records"):
         column = table.column(line["column"]) if line["column"] else None
         if column and could_name_a_person(column):
             reason = f"Looks {line['pattern'] or 'wrong'}."

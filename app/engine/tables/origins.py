@@ -1,8 +1,12 @@
 """Where a table's rows stand in the user's own file, and how they are named to a person."""
 
+import re
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from app.engine.arrays import Indexes
 from app.engine.tables.grid import Grid
@@ -10,6 +14,27 @@ from app.engine.tables.layout.arrangement import Arrangement
 from app.engine.tables.table import Table
 
 WHOLE_ROW = ""
+ORIGIN_FIELDS = ("patient", "visit", "line")
+_PERIOD = re.compile(r"(?<![a-z])(minute|hour|day|week|month|year|time|cycle|session)s?(?![a-z])")
+
+
+@dataclass(frozen=True)
+class RowName:
+    patient: str
+    visit: str
+    place: str  # Such as "line 61".
+    visit_noun: str = "visit"
+
+    @property
+    def parts(self) -> list[str]:
+        """Those that the file has, the most telling first: `P017`, `visit 2`, `line 61`."""
+        patient, visit = self.patient.strip(), self.visit.strip()
+        if visit.lstrip("-").replace(".", "", 1).isdecimal():
+            visit = f"{self.visit_noun} {visit}"
+        if patient.isdecimal():
+            patient = f"Patient {patient}"
+        parts = [patient, visit, self.place] if patient else [self.place.capitalize(), visit]
+        return list(filter(None, parts))
 
 
 def trace_lines(grid: Grid, arranged: Arrangement) -> pa.Table:
@@ -29,6 +54,12 @@ def trace_lines(grid: Grid, arranged: Arrangement) -> pa.Table:
 
 def line_noun(table: Table) -> str:
     return "row" if table.lines is None else "column" if table.answers.transposed else "line"
+
+
+def visit_noun(table: Table) -> str:
+    """What a numbered visit counts, so that day 188 is not called visit 188."""
+    period = _PERIOD.search(table.occasion.name.casefold()) if table.occasion else None
+    return period[1] if period else "visit"
 
 
 def lines_at(table: Table, positions: Indexes, name: str = WHOLE_ROW) -> Indexes:
@@ -57,3 +88,26 @@ def locate(table: Table, cells: pd.DataFrame) -> pd.DataFrame:
         lines[at] = lines_at(table, positions[at].clip(0), str(name))
     found["line"] = pd.arrays.IntegerArray(lines, positions < 0)
     return found.set_axis(cells.index)
+
+
+def with_origins(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame that has a `row`, and perhaps a `column`, with `ORIGIN_FIELDS` after its own."""
+    cells = frame if "column" in frame else frame[["row"]].assign(column=WHOLE_ROW)
+    return pd.concat([frame, locate(table, cells)], axis="columns")
+
+
+def name_rows(table: Table, cells: pd.DataFrame) -> list[RowName]:
+    """`cells` has row and column, and no whole column."""
+    found, noun, counts = locate(table, cells), line_noun(table), visit_noun(table)
+    parts = zip(*(found[field].tolist() for field in ORIGIN_FIELDS), strict=True)
+    return [RowName(patient, visit, f"{noun} {line:,}", counts) for patient, visit, line in parts]
+
+
+def cell_on_line(table: Table, line: int) -> tuple[int, str] | None:
+    """The row on this line of the file, with the column where the line holds only one cell."""
+    if table.lines is None:
+        return (line, WHOLE_ROW) if 1 <= line <= table.row_count else None
+    for name in table.lines.column_names:
+        if (position := pc.index(table.lines[name], line).as_py()) >= 0:
+            return position + 1, name
+    return None

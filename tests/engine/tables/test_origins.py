@@ -3,7 +3,7 @@
 import pandas as pd
 
 from app.engine.tables.answers import Answers
-from app.engine.tables.origins import locate, name_line
+from app.engine.tables.origins import locate, name_line, name_rows
 from app.engine.tables.reading import read_table
 from app.engine.tables.storage import load_table, save_table
 
@@ -53,3 +53,9 @@ def test_a_transposed_files_patient_is_a_column(read):
 def test_a_format_with_no_header_row_counts_from_its_first_record(tmp_path):
     pd.DataFrame({"pulse": [60, 70, 80]}).to_parquet(tmp_path / "ward.parquet")
     assert name_line(read_table(tmp_path / "ward.parquet"), 2) == "line 2"
+
+
+def test_bare_numbers_in_a_name_say_what_they_count(read):
+    table = read("id,day,pulse\n7,0,60\n7,188,70\n8,0,80\n8,190,75\n")
+    (name,) = name_rows(table, pd.DataFrame({"row": [2], "column": "pulse"}))
+    assert name.parts == ["Patient 7", "day 188", "line 3"]
