@@ -1,5 +1,5 @@
 // Draws each <div class="plot">, from the JSON at its data-plot-url or in its <script> child.
-// A point whose customdata is a link, or starts with one, opens it when clicked.
+// A point whose customdata is a link, or starts with one, opens it when clicked, and says the way back.
 "use strict";
 
 (() => {
@@ -45,9 +45,22 @@
     canvas.on("plotly_click", (event) => {
       const link = linkOf(event);
       if (!link) return;
+      const anchor = canvas.closest("main [id]")?.id;
+      link.searchParams.set("back", location.pathname + location.search + (anchor ? `#${anchor}` : ""));
       if (event.event.ctrlKey || event.event.metaKey) window.open(link);
       else location.assign(link);
     });
+  }
+
+  // Plotly takes every touch for a drag, and a page of plots could not be scrolled. It gets touches
+  // only between a press of Zoom or Pan and a reset. A tap still reaches it, as a click.
+  function letSwipesScroll(plot) {
+    let dragging = false;
+    plot.addEventListener("click", (event) => {
+      const button = event.target.closest(".modebar-btn");
+      if (button) dragging = button.dataset.attr === "dragmode";
+    }, true);
+    plot.addEventListener("touchstart", (event) => dragging || event.stopPropagation(), { capture: true, passive: true });
   }
 
   async function draw(plot) {
@@ -56,7 +69,9 @@
       const canvas = document.createElement("div");
       plot.replaceChildren(canvas);
       const zoomable = layout.dragmode !== false && data.length > 0;
-      await Plotly.newPlot(canvas, data, layout, { ...config, displayModeBar: zoomable && "hover" });
+      const displayModeBar = zoomable && (matchMedia("(hover: none)").matches || "hover");
+      await Plotly.newPlot(canvas, data, layout, { ...config, displayModeBar });
+      letSwipesScroll(plot);
       followLinks(canvas);
       plot.dataset.plotState = "drawn";
     } catch {

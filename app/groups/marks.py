@@ -7,12 +7,14 @@ import pandas as pd
 
 from app.engine.plots.frames import Frame
 from app.engine.tables.columns import Column
+from app.engine.tables.origins import RowName, name_rows
 from app.review.state import Review
 
 
 @dataclass(frozen=True)
 class MarkLine:
     row: int
+    row_name: RowName
     column: Column | None  # None for a whole row.
     typed: str
     now: str
@@ -37,7 +39,10 @@ def marks_of(frame: Frame, number: int, near: int | None = None) -> pd.DataFrame
 
 def describe_marks(review: Review, marks: pd.DataFrame) -> list[MarkLine]:
     lines, findings = [], review.run.findings
-    for index, row, name, level in marks[["row", "column", "level"]].itertuples():
+    cells = marks[["row", "column", "level"]].itertuples()
+    for (index, row, name, level), row_name in zip(
+        cells, name_rows(review.table, marks), strict=True
+    ):
         typed, now = (
             table.typed[name][row - 1].as_py() if name else ""
             for table in (review.table, review.corrected)
@@ -46,5 +51,11 @@ def describe_marks(review: Review, marks: pd.DataFrame) -> list[MarkLine]:
         if index >= 0:
             reason, critical = findings["reason"].iat[index], findings["critical"].iat[index]
         column = review.table.column(name) if name else None
-        lines.append(MarkLine(row, column, typed, now, level, reason, bool(critical)))
+        lines.append(MarkLine(row, row_name, column, typed, now, level, reason, bool(critical)))
     return lines
+
+
+def circled_cell(frame: Frame, row: int) -> tuple[RowName, str]:
+    """The name of a row that is pointed at, and the column that a click on it opens."""
+    cell = frame.cells(np.array([row - 1]))
+    return name_rows(frame.cohort.table, cell)[0], cell["column"].iloc[0]

@@ -42,8 +42,8 @@ def _links(cohort_id: UUID, selection: Selection, names: tuple[str, ...]) -> Lin
     box = selection.position(names[0]) if len(names) == 1 else None
     view: dict[str, Any] = {"box": box, "stage": selection.stage, **selection.axis_arguments}
     return Links(
-        patient=lambda row: url_for(
-            "review.show_patient", cohort_id=cohort_id, row=row, column=box
+        cell=lambda row, name: url_for(
+            "review.show_patient", cohort_id=cohort_id, row=row, column=selection.address_of(name)
         ),
         stack=lambda number, row: url_for(
             ".list_marks", cohort_id=cohort_id, number=number, near=row, **view

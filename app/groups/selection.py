@@ -90,6 +90,10 @@ class Selection:
     def position(self, name: str) -> int:
         return self._positions[name]
 
+    def address_of(self, name: str) -> int | str:
+        """A cell page's `column`. Without one, that page would choose a cell of its own."""
+        return self.position(name) if name else ""
+
     def measure_in(self, argument: str) -> str | None:
         position, columns = self.arguments.get(argument, -1, type=int), self.table.columns
         if 0 <= position < len(columns) and columns[position].role is Role.MEASUREMENT:

@@ -15,7 +15,7 @@ from app.engine.plots.scatter import MOST_POINTS
 from app.engine.plots.style import MARK_WORDS, group_look
 from app.engine.reports.profiles import profile_groups
 from app.groups.blueprint import blueprint
-from app.groups.marks import describe_marks, marks_of
+from app.groups.marks import circled_cell, describe_marks, marks_of
 from app.groups.pairs import strongest_pairs
 from app.groups.selection import Selection
 from app.groups.stages import stages_of
@@ -57,6 +57,7 @@ def show_group(cohort_id: UUID, number: int) -> ResponseReturnValue:
         mark_count=len(marks),
         lines=describe_marks(review, marks.head(_MARKS_SHOWN)),
         row_drawn=measures and selection.row and frame.can_draw(selection.row),
+        circled=selection.row and circled_cell(frame, selection.row),
         most_points=MOST_POINTS,
     )
 

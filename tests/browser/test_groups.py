@@ -30,10 +30,14 @@ def test_a_flagged_point_opens_its_patient_and_shows_as_corrected_afterwards(tab
     with tab.expect_navigation():
         tab.mouse.down()
         tab.mouse.up()
-    assert tab.url.endswith(link)
+    assert link in tab.url
 
     patient = tab.url
-    press(tab, "Correct to")
+    press(tab, "Correct to", then="Groups")
+    expect(tab.get_by_label("Across").locator("[selected]")).to_have_text("Diastolic pressure")
+    settle(tab)
+    expect(tab.get_by_role("button", name="Undo")).to_be_in_viewport()
+    expect(tab.locator("#scatter .plot")).to_be_in_viewport()
     tab.goto(patient)
     follow(tab, "See in the group", then=re.compile(r"Group \d: "))
     follow(tab, "Side by side")

@@ -48,7 +48,9 @@ def traces(visitor, url):
 
 
 def listed_rows(page):
-    return [int(link.text.split()[1]) for link in page.soup.select("tbody th a[href*='/rows/']")]
+    return [
+        int(link.text.split()[1]) - 1 for link in page.soup.select("tbody th a[href*='/rows/']")
+    ]
 
 
 def chosen_axes(page):
@@ -74,7 +76,7 @@ def test_flags_on_one_spot_open_a_list_from_which_each_patient_opens(nurse, grou
     (link,) = traces(nurse, scatter)["Cannot be true (3)"]["customdata"]
     stack = nurse.get(link)
     assert sorted(listed_rows(stack)) == list(SLIPS)
-    assert stack.follow("Row 20").heading == "Row 20"
+    assert stack.follow("Line 21").heading == "Line 21"
 
 
 def test_a_link_from_a_cell_plots_its_measure_against_the_most_related_one(nurse, groups):
@@ -82,7 +84,7 @@ def test_a_link_from_a_cell_plots_its_measure_against_the_most_related_one(nurse
         page = nurse.get(address)
         assert chosen_axes(page) == ["Diastolic pressure", "Systolic pressure"]
         (arrow,) = nurse.get(plot_urls(page)[0]).response.json["layout"]["annotations"]
-        assert arrow["text"] == "Row 10"
+        assert arrow["text"] == "Line 11"
 
 
 def test_after_cleaning_a_slip_shows_as_corrected_and_before_it_as_wrong(nurse, groups):
@@ -143,3 +145,41 @@ def test_a_slight_cohort_still_has_every_page(nurse, frame, words):
     for part in ("?row=1", "/1", "/0/marks?near=1", "/patterns", "/method"):
         for url in plot_urls(nurse.get(groups + part)):
             assert "layout" in nurse.get(url).response.json
+
+
+def opened_cell(visitor, link):
+    return visitor.get(link).soup.select_one("form.panel h2").text.strip()
+
+
+def test_a_point_opens_the_cell_that_it_marks_and_no_other_flagged_cell(nurse):
+    frame = patients()
+    frame.loc[49, ["pulse", "systolic"]] = 7200, 1400
+    groups = groups_of(nurse, frame)
+    for x, measure in ((1, "Pulse"), (SYSTOLIC, "Systolic pressure")):
+        (point,) = (
+            (label, link)
+            for trace in nurse.get(f"{groups}/0/plot?x=0&y={x}").response.json["data"]
+            for label, link in zip(trace.get("hovertext", ()), trace.get("customdata", ()))  # noqa: B905
+            if label.startswith("Line 51<")
+        )
+        assert point[0].endswith(f"{measure}: Cannot be true")
+        assert opened_cell(nurse, point[1]) == measure
+        circled = nurse.get(f"{groups}/0?x=0&y={x}&row=50").follow("Open this patient")
+        assert opened_cell(nurse, circled.path) == measure
+    unmarked = nurse.get(f"{groups}/0?x=0&y=1&row=10").follow("Open this patient")
+    assert opened_cell(nurse, unmarked.path) == "The whole row"
+
+
+def test_pimas_skinfold_of_99_opens_the_skinfold_and_not_the_insulin(nurse, public_data):
+    cohort_id = nurse.checked((public_data / "published" / "pima.csv").read_bytes()).cohort_id
+    plot = nurse.get(f"/cohorts/{cohort_id}/groups/2/plot?x=3&y=5").response.json
+    (link,) = (to for t in plot["data"] for to in t.get("customdata", ()) if "/rows/580?" in to)
+    assert "skinfold" in opened_cell(nurse, link).lower()
+
+
+def test_a_plot_names_a_patient_as_text_and_keeps_them_out_of_its_links(nurse):
+    frame = patients().assign(patient_id=[f"<b>P{n}" for n in range(200)])
+    plot = nurse.get(f"{groups_of(nurse, frame)}/0/plot?x=0&y=1").response.json["data"]
+    labels = [label for trace in plot for label in trace.get("hovertext", ())]
+    assert any(label.startswith("&lt;b&gt;P0 · line 2<br>") for label in labels)
+    assert not [to for trace in plot for to in trace.get("customdata", ()) if "P" in to]

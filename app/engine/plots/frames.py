@@ -9,14 +9,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes
 from app.engine.detect.clusters.groups import comparative, join_comparatives
 from app.engine.detect.findings import Level
 from app.engine.plots.plotted import LOWEST_WRONG_RANK, RANKS, Plotted, sample_of
-from app.engine.plots.style import MARK_LOOKS, MARK_WORDS, Trace, column_title, text
+from app.engine.plots.style import (
+    MARK_LOOKS,
+    MARK_WORDS,
+    Trace,
+    column_title,
+    joined,
+    text,
+    wrapped,
+)
 from app.engine.plots.window import Window
+from app.engine.tables.origins import WHOLE_ROW, name_rows
 from app.engine.tables.showing import shown_column, shown_numbers
 
 SAMPLE_ROWS = 20_000
@@ -27,9 +37,9 @@ _FINEST_GRIDS = {1: 40, 2: 120}  # Stacks along an axis, by the number of axes.
 
 @dataclass(frozen=True)
 class Links:
-    """Where a click leads, as paths."""
+    """Where a click leads, as paths. A plot without them is for a report, and names no patient."""
 
-    patient: Callable[[int], str]  # Given a row.
+    cell: Callable[[int, str], str]  # Given a row, and a column or `WHOLE_ROW`.
     stack: Callable[[int, int], str]  # Given a group's number and any row of the stack.
 
 
@@ -122,13 +132,25 @@ class Frame:
         np.minimum.at(leaders, stack, positions)
         return Stacks(positions, stack, leaders, counts[counts > 0])
 
+    def cells(self, positions: Indexes) -> pd.DataFrame:
+        """The row and column that each point stands for: the marked cell, where it has a mark."""
+        unmarked = self.names[0] if len(self.names) == 1 else WHOLE_ROW
+        columns = np.full(len(positions), unmarked, object)
+        if (marked := self.ranks[positions] > 0).any():
+            columns[marked] = self._marked_columns.loc[positions[marked] + 1].to_numpy()
+        return pd.DataFrame({"row": positions + 1, "column": columns})
+
+    def row_labels(self, cells: pd.DataFrame, links: Links | None) -> list[str]:
+        names = name_rows(self.cohort.table, cells)
+        return [joined(name.parts) if links else name.place.capitalize() for name in names]
+
     def points(self, positions: Indexes, links: Links | None) -> Trace:
         """The part of a trace that puts these rows in place, with their labels and links."""
-        rows = (positions + 1).tolist()
-        lines = [[f"Row {row:,}" for row in rows]]
+        cells = self.cells(positions)
+        lines = [self.row_labels(cells, links)]
         for name in self.names:
             column = self.cohort.table.column(name)
-            label, unit = text(column.label, 40), text(column.symbol, 16)
+            label, unit = wrapped(column.label), text(column.symbol, 16)
             values = self.cohort.typed(name, positions)
             if unit and not all(value[-1:].isdigit() for value in values):
                 unit = ""  # Some were typed with a unit of their own.
@@ -136,7 +158,9 @@ class Frame:
         trace: Trace = {"type": "scatter", "mode": "markers", "hoverinfo": "text"}
         trace |= dict(zip("xy", self.placed(positions), strict=False))
         labels = {"hovertext": ["<br>".join(own) for own in zip(*lines, strict=True)]}
-        return trace | labels | ({"customdata": list(map(links.patient, rows))} if links else {})
+        if links:
+            trace["customdata"] = list(map(links.cell, cells["row"].tolist(), cells["column"]))
+        return trace | labels
 
     def flag_traces(self, number: int, links: Links | None) -> list[Trace]:
         """A trace for each level that has a flagged row in the group."""
@@ -149,9 +173,13 @@ class Frame:
                 continue
             leaders, sizes = stacks.leaders[own], stacks.sizes[own]
             trace = self.points(leaders, links)
-            for index, size in enumerate(sizes.tolist()):
+            for index, name in enumerate(self.cells(leaders)["column"]):
+                size = int(sizes[index])
+                # With two measures or more, the mark alone does not say which is meant.
+                which = f"{wrapped(self.cohort.table.column(name).label)}: " if name else ""
+                which = "" if len(self.names) == 1 else which
                 more = f"<br>and {size - 1:,} more here" if size > 1 else ""
-                trace["hovertext"][index] += f"<br>{MARK_WORDS[level]}{more}"
+                trace["hovertext"][index] += f"<br>{which}{MARK_WORDS[level]}{more}"
                 if links and more:
                     trace["customdata"][index] = links.stack(number, int(leaders[index]) + 1)
             look = MARK_LOOKS[level]
@@ -169,6 +197,15 @@ class Frame:
     def _flagged(self) -> tuple[Indexes, Floats]:
         positions = np.flatnonzero(self.cohort.included & (self.ranks > 0))
         return positions, self.coordinates(positions)
+
+    @cached_property
+    def _marked_columns(self) -> pd.Series:
+        """By row, the column of the most suspect finding among those of the level that is drawn."""
+        findings = self.cohort.findings_in(self.finding_columns)
+        ranks = self.ranks[findings["row"].to_numpy() - 1]
+        drawn = [(ranks == rank) & (findings["level"] == str(at)) for rank, at in RANKS.items()]
+        marked = findings.loc[np.logical_or.reduce(drawn), ["row", "column"]]
+        return marked.drop_duplicates("row").set_index("row")["column"]
 
     def _extent(self) -> tuple[Floats, Floats]:
         """The coordinates that the scale should frame, and those that it must have room for."""

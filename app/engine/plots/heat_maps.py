@@ -8,13 +8,15 @@ import numpy as np
 from app.engine.arrays import Floats
 from app.engine.detect.findings import Cause
 from app.engine.plots.plotted import Plotted, sample_of
-from app.engine.plots.style import ACCENT, WARM, Figure, axis, figure, notice, text
+from app.engine.plots.style import ACCENT, WARM, Figure, axis, figure, notice, text, wrapped
 from app.engine.tables.columns import Mark, Role
+from app.engine.tables.origins import line_noun, lines_at
 
 MOST_MISSING_COLUMNS = 40
 MOST_CORRELATED = 20
 CORRELATION_ROWS = 100_000
 _BANDS = 60
+_TICKS = 5
 _FEWEST_PAIRS = 5
 _ABSENT = (Mark.BLANK, Mark.MISSING_CODE, Mark.UNREADABLE, Mark.ESTIMATED)
 
@@ -42,11 +44,16 @@ def missing_map(cohort: Plotted) -> Figure:
 
     shown = sorted(counts, key=lambda column: -counts[column].sum())[:MOST_MISSING_COLUMNS]
     labels = [f"{text(c.label, 28)}: {_share(counts[c].sum() / rows.sum())} " for c in shown]
+    noun = line_noun(table).capitalize()
+    firsts, lasts = lines_at(table, edges[:-1]).tolist(), lines_at(table, edges[1:] - 1).tolist()
+    stretches = [f"{noun}s {a:,} to {b:,}" for a, b in zip(firsts, lasts, strict=True)]
+    step = -(-len(spans) // _TICKS)
+    ticks = {"tickvals": edges[:-1:step] + 1, "ticktext": [f"{at:,}" for at in firsts[::step]]}
     trace = {
         "type": "heatmap",
         "x": edges + 0.5,
         "z": (100 * np.array([counts[c] for c in shown]) / np.maximum(rows, 1)).round(1),
-        "text": [[f"Rows {start + 1:,} to {end:,}" for start, end in spans]] * len(shown),
+        "text": [[f"{wrapped(c.label)}<br>{each}" for each in stretches] for c in shown],
         "hovertemplate": "%{text}: %{z}% missing<extra></extra>",
         "zmin": 0,
         "zmax": 100,
@@ -59,7 +66,7 @@ def missing_map(cohort: Plotted) -> Figure:
         [trace],
         height=max(170, 90 + 24 * len(shown)),
         dragmode=False,
-        xaxis=axis("Row of the file", showgrid=False, tickformat=",d", nticks=6),
+        xaxis=axis(f"{noun} of the file", showgrid=False, **ticks),
         yaxis=_labelled(labels, autorange="reversed"),
     )
 
@@ -88,10 +95,11 @@ def correlation_map(cohort: Plotted) -> Figure:
     r = correlations(cohort, [column.name for column in columns]).round(2) + 0.0
     r[np.triu_indices(len(columns))] = np.nan
     labels = [text(column.label, 24) for column in columns]
+    whole = [wrapped(column.label) for column in columns]
     trace = {
         "type": "heatmap",
         "z": r[1:, :-1],
-        "text": [[f"{down} and {across}" for across in labels[:-1]] for down in labels[1:]],
+        "text": [[f"{down}<br>and {across}" for across in whole[:-1]] for down in whole[1:]],
         "hovertemplate": "%{text}: %{z:.2f}<extra></extra>",
         "hoverongaps": False,
         "texttemplate": "%{z:.2f}" if len(columns) <= 14 else "",

@@ -85,7 +85,7 @@ def scatter(
         xaxis=across.axis(frame.titles[0], showticklabels=bool(frame.names)),
         yaxis=up.axis(frame.titles[1], showticklabels=bool(frame.names)),
         shapes=across.shading("x") + up.shading("y"),
-        annotations=pointer(frame, highlight),
+        annotations=pointer(frame, highlight, links),
     )
 
 
@@ -101,15 +101,21 @@ def ring(frame: Frame, row: int | None, links: Links | None) -> list[Trace]:
     return [point | {"marker": marker, "showlegend": False, "cliponaxis": False}]
 
 
-def pointer(frame: Frame, row: int | None) -> list[Trace]:
+def pointer(frame: Frame, row: int | None, links: Links | None) -> list[Trace]:
     """An arrow to the ring, as a layout's annotations."""
-    if not (rings := ring(frame, row, None)):
+    if row is None or not (rings := ring(frame, row, None)):
         return []
     place = {letter: float(rings[0][letter][0]) for letter in "xy"[: len(frame.windows)]}
     # The label leans towards the middle, where there is room for it.
     leans = [at > w.low + w.width / 2 for at, w in zip(place.values(), frame.windows, strict=True)]
     arrow = {"arrowhead": 2, "arrowwidth": 2, "arrowcolor": INK, "standoff": 12}
-    label = {"text": f"Row {row:,}", "bgcolor": "white", "bordercolor": INK, "borderpad": 3}
+    (name,) = frame.row_labels(frame.cells(np.array([row - 1])), links)
+    label = {
+        "text": name.replace(" · ", "<br>"),
+        "bgcolor": "white",
+        "bordercolor": INK,
+        "borderpad": 3,
+    }
     offsets = {"ax": -65 if leans[0] else 65, "ay": 45 if leans[-1] else -45}
     return [arrow | label | offsets | place]
 

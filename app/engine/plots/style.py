@@ -7,6 +7,8 @@ The pages' security policy forbids the style attributes that Plotly writes for a
 any tag but `<br>`, so figures use neither.
 """
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +59,9 @@ _GROUP_LOOKS = (
     Look("#56b4e9", "star"),
 )
 
+_LINE_LENGTH, _MOST_LINES = 38, 8
+# A line ends after a space or an underscore, if it has one.
+_LINE = re.compile(rf".{{1,{_LINE_LENGTH}}}(?:$|(?<=[\s_]))|.{{1,{_LINE_LENGTH}}}", re.DOTALL)
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;", "$": "&#36;"})
 
 
@@ -67,13 +72,24 @@ def group_look(number: int) -> Look:
 def text(words: str, limit: int | None = None) -> str:
     """Users' words, safe from Plotly's HTML tags, `%{}` templates and `$` formulas."""
     if limit is not None and len(words) > limit:
-        words = words[: limit - 1] + "…"
+        # Long names often differ only at their ends, as in "…_left_arm" and "…_right_arm".
+        words = words[: limit // 2] + "…" + words[limit // 2 + 1 - limit :]
     return words.translate(_ESCAPES)
+
+
+def wrapped(words: str) -> str:
+    """Users' words, escaped, in lines that fit a phone."""
+    return "<br>".join(text(line.strip()) for line in _LINE.findall(words)[:_MOST_LINES])
+
+
+def joined(parts: Iterable[str]) -> str:
+    """The parts of a row's name, escaped."""
+    return " · ".join(text(part, _LINE_LENGTH) for part in parts)
 
 
 def column_title(column: Column) -> str:
     """`Glucose (mg/dL)`, escaped."""
-    return text(column.label, 48) + (f" ({text(column.symbol, 16)})" if column.symbol else "")
+    return wrapped(column.label + (f" ({column.symbol})" if column.symbol else ""))
 
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:

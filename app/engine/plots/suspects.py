@@ -17,9 +17,11 @@ from app.engine.plots.style import (
     axis,
     column_title,
     figure,
+    joined,
     notice,
 )
 from app.engine.tables.columns import Column
+from app.engine.tables.origins import name_rows
 from app.engine.wording import plain_number
 
 _SAMPLE_ROWS, _MOST_POINTS = 20_000, 300
@@ -37,9 +39,14 @@ def suspects(
         return notice("These values cannot be drawn.")
     corrected = pd.to_numeric(findings["suggestion"], errors="coerce").to_numpy(float)
     look = MARK_LOOKS[findings["level"].iloc[-1]]
-    traces = [_box(others), _points(_TYPED, typed, rows, look, link)]
+
+    def label(shown: np.ndarray) -> list[str]:
+        cells = pd.DataFrame({"row": shown, "column": column.name})
+        return [joined(name.parts) for name in name_rows(cohort.table, cells)]
+
+    traces = [_box(others), _points(_TYPED, typed, rows, look, link, label)]
     if np.isfinite(corrected).any():
-        traces.append(_points(_MEANT, corrected, rows, MARK_LOOKS[CORRECTED], link))
+        traces.append(_points(_MEANT, corrected, rows, MARK_LOOKS[CORRECTED], link, label))
     low, high = np.nanmin([others.min(), *typed]), np.nanmax([others.max(), *typed])
     across = axis(column_title(column))
     if low > 0 and high > 30 * low:
@@ -72,19 +79,26 @@ def _box(values: np.ndarray) -> Trace:
 
 
 def _points(
-    name: str, values: np.ndarray, rows: np.ndarray, look: Look, link: Callable[[int], str]
+    name: str,
+    values: np.ndarray,
+    rows: np.ndarray,
+    look: Look,
+    link: Callable[[int], str],
+    label: Callable[[np.ndarray], list[str]],
 ) -> Trace:
     known = np.isfinite(values)
     distinct, first, counts = np.unique(values[known], return_index=True, return_counts=True)
     shown = np.unique(np.linspace(0, len(distinct) - 1, _MOST_POINTS).round().astype(int))
+    leaders = rows[known][first][shown]
+    others = [f"<br>and {count - 1:,} more here" if count > 1 else "" for count in counts[shown]]
     return {
         "type": "scatter",
         "mode": "markers",
         "x": distinct[shown],
         "y": [name] * len(shown),
-        "customdata": [link(int(row)) for row in rows[known][first][shown]],
-        "text": [f"{count:,}×" for count in counts[shown]],
-        "hovertemplate": "%{text} %{x}<extra></extra>",
+        "customdata": [link(int(row)) for row in leaders],
+        "text": [own + more for own, more in zip(label(leaders), others, strict=True)],
+        "hovertemplate": "%{x}<br>%{text}<extra></extra>",
         "marker": {
             "color": look.colour,
             "symbol": look.symbol,

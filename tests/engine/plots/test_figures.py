@@ -16,7 +16,7 @@ from app.engine.plots.style import to_json
 from app.engine.tables.changes import apply_changes
 from app.engine.tables.frames import table_from_frame
 
-LINKS = Links(lambda row: f"/patient/{row}", lambda number, row: f"/stack/{row}")
+LINKS = Links(lambda row, name: f"/patient/{row}", lambda number, row: f"/stack/{row}")
 BOTH = ("glucose", "pulse")
 
 
@@ -62,6 +62,14 @@ def test_a_wild_value_is_drawn_at_the_edge_and_does_not_flatten_the_others():
     low, high = figure["layout"]["xaxis"]["range"]
     assert low < frame["glucose"][1:].max() < flag["x"][0] < high < 200
     assert "16000" in flag["hovertext"][0]
+
+
+def test_a_long_column_name_is_wrapped_and_not_cut():
+    name = "grip_strength_of_the_hand_measured_sitting_after_five_minutes_of_rest_left_arm"
+    frame = Frame(plotted(clinic().rename(columns={"glucose": name})), (name, "pulse"))
+    lines = scatter(frame)["layout"]["xaxis"]["title"]["text"].split("<br>")
+    assert "".join(lines) == name
+    assert [line[-1] for line in lines] == ["_", "_", "m"]
 
 
 def test_patients_with_the_same_values_do_not_hide_one_another():
