@@ -53,11 +53,49 @@
     });
   }
 
+  // The server counted without the cells that were left out when it made the page, on any page of the card.
+  function keepCounts(panel) {
+    const form = panel.closest("form");
+    function recount() {
+      const counts = JSON.parse(panel.dataset.counts);
+      for (const box of form.querySelectorAll("[data-counted]")) {
+        for (const kind of ["all", box.dataset.counted]) counts[kind] += box.defaultChecked - box.checked;
+      }
+      const fill = (words) => words.replace(/{(\w+)}/g, (_, kind) => counts[kind].toLocaleString("en-GB"));
+      for (const label of panel.querySelectorAll("[data-partial]")) {
+        const words = counts.all === Number(panel.dataset.total) ? label.dataset.whole : fill(label.dataset.partial);
+        if (label.textContent !== words) label.textContent = words;
+      }
+    }
+    form.addEventListener("change", recount);
+    addEventListener("pageshow", () => setTimeout(recount)); // Going back restores the ticks.
+  }
+
+  // A table that cannot fit shows each row as a card, since nobody looks for columns beyond the edge.
+  function fitTable(frame) {
+    const heads = [...frame.querySelectorAll("thead tr > *")];
+    if (frame.querySelector("[colspan], [rowspan], thead tr + tr")) return;
+    frame.classList.remove("as-cards");
+    if (frame.scrollWidth <= frame.clientWidth + 1) return;
+    for (const cell of frame.querySelectorAll("tbody td")) {
+      cell.dataset.label = heads[cell.cellIndex]?.textContent.trim() ?? "";
+    }
+    frame.classList.add("as-cards");
+  }
+
   const each = (selector, action) => document.querySelectorAll(selector).forEach(action);
   each("[data-progress-url]", followJob);
   each("[data-part-url]", loadPart);
   each("[data-shortcut-switch]", offerShortcutSwitch);
   each("[data-tick-all]", tickAllWith);
+  each("[data-counts]", keepCounts);
+  each("[data-ignore-enter]", (button) => button.addEventListener("click", (event) => event.preventDefault()));
+  each(".table-frame", fitTable);
+  let width = innerWidth; // A phone's height changes as it scrolls.
+  addEventListener("resize", () => {
+    if (width !== innerWidth) each(".table-frame", fitTable);
+    width = innerWidth;
+  });
   each("[data-print]", (button) => button.addEventListener("click", () => print()));
   document.addEventListener("keydown", pressShortcut);
   document.addEventListener("click", (event) => each(".menu[open]", (menu) => (menu.open = menu.contains(event.target))));

@@ -9,6 +9,7 @@ from app.accounts.current import current_user
 from app.cohorts.reading import clinic_dictionary
 from app.engine.predict.linking import propose_links
 from app.engine.predict.specification import all_specifications
+from app.engine.tables.origins import line_noun, visit_noun
 from app.jobs.views import follow
 from app.predictions import scoring
 from app.predictions.blueprint import blueprint
@@ -53,11 +54,14 @@ def show_scoring(cohort_id: UUID, scoring_id: UUID) -> ResponseReturnValue:
     cohort, record = scoring.open_scoring(current_user(), cohort_id, scoring_id)
     page = Page.requested(record.row_count)
     lines = scoring.read_lines(record, page.start, page.size)
+    review = current_review(cohort)
     return render_template(
         "predictions/ranking.html",
         cohort=cohort,
         scoring=record,
-        is_stale=record.seen != current_review(cohort).seen,
+        is_stale=record.seen != review.seen,
+        line_noun=line_noun(review.table),
+        visit_noun=visit_noun(review.table),
         lines=lines.astype(object).where(lines.notna(), None).to_dict("records"),
         page=page,
     )

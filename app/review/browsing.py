@@ -1,20 +1,23 @@
 """Finding one's way among findings and patients."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from app.engine.tables.origins import WHOLE_ROW, cell_on_line
 from app.engine.tables.table import Table
+from app.review.cells import is_shown
 from app.review.ledger import CODES
 from app.review.lines import Action, Integers, places
 from app.review.state import OPEN, Review
 
 QUEUE = "queue"
 STATES = {"open": OPEN} | {action.done: CODES[action] for action in Action}
+_LINE = re.compile(r"(?:line|row|column)?\s*(\d{1,9})", re.IGNORECASE)
 
 
 class Order(StrEnum):
@@ -71,8 +74,8 @@ def neighbour(waiting: Integers, index: int | None, step: int) -> int | None:
     return int(others[(after if step > 0 else after - 1) % len(others)])
 
 
-def search_rows(table: Table, words: str, limit: int) -> list[int]:
-    """The rows whose identifier is these words, or else holds them; and the row of that number."""
+def search_cells(table: Table, words: str, limit: int) -> pd.DataFrame:
+    """What is on that line, then the rows whose identifier is these words or else holds them."""
     rows: list[int] = []
     if table.identifier:
         identifiers = table.typed[table.identifier.name]
@@ -81,21 +84,13 @@ def search_rows(table: Table, words: str, limit: int) -> list[int]:
             lambda: pc.match_substring(identifiers, words, ignore_case=True),
         ):
             rows = rows or [at + 1 for at in pc.indices_nonzero(matches())[:limit].to_pylist()]
-    number = words.casefold().removeprefix("row").replace(",", "").strip()
-    if number.isdecimal() and len(number) < 10 and 1 <= int(number) <= table.row_count:
-        rows.append(int(number))
-    return list(dict.fromkeys(rows))
-
-
-def visits_of(table: Table, row: int, limit: int) -> Integers:
-    """The nearest rows of the same patient, this one among them."""
-    identifiers: pa.ChunkedArray | None = table.identifier and table.typed[table.identifier.name]
-    if identifiers is None or not identifiers[row - 1].as_py().strip():
-        return np.array([row])
-    rows = (
-        pc.indices_nonzero(pc.equal(identifiers, identifiers[row - 1])).to_numpy().astype(int) + 1
-    )
-    return np.sort(rows[np.argsort(np.abs(rows - row), kind="stable")[:limit]])
+    found: dict[int, str] = {}
+    number = _LINE.fullmatch(words.replace(",", ""))
+    if number and (on_line := cell_on_line(table, int(number[1]))):
+        row, name = on_line
+        found[row] = name if name in table and is_shown(table.column(name)) else WHOLE_ROW
+    found |= {row: WHOLE_ROW for row in rows if row not in found}
+    return pd.DataFrame({"row": np.array(list(found), int), "column": list(found.values())})
 
 
 def cells_of(rows: list[int], names: list[str]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Cause cards: findings that share a column and a cause, and can be settled together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -54,6 +55,11 @@ class OpenCard:
     def headline(self) -> str:
         return self.card.headline(len(self.members) or len(self.card.members))
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """The numbers that a card's buttons quote."""
+        return {"all": len(self.members), "correct": self.correctable, "blank": self.blankable}
+
 
 @lru_cache(maxsize=8)
 def all_cards(run: Run) -> list[Card]:
@@ -82,8 +88,9 @@ def find_card(run: Run, number: int) -> Card:
     return all_cards(run)[number - 1]
 
 
-def open_part(review: Review, card: Card) -> OpenCard:
+def open_part(review: Review, card: Card, without: Sequence[int] = ()) -> OpenCard:
     run, members = review.run, card.members[review.open[card.members]]
+    members = members[~np.isin(members, without)]
     findings = run.findings[["safe", "hold", "suggestion", "critical"]].take(members)
     correctable = int((findings["safe"] & (findings["suggestion"] != "")).sum())
     holds = findings.loc[~findings["safe"], "hold"].value_counts()

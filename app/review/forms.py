@@ -39,7 +39,7 @@ CAUSE_WORDS = {
 _ORDER_WORDS = {
     Order.MOST_CERTAIN: "Most certain first",
     Order.LEAST_CERTAIN: "Least certain first",
-    Order.ROW: "By row",
+    Order.ROW: "In the file’s order",
     Order.COLUMN: "By column",
 }
 
@@ -89,8 +89,8 @@ class FillForm(Form):
 
 class SearchForm(Form):
     words = TextField(
-        "Patient identifier or row number",
-        [DataRequired("Enter an identifier or a row number."), Length(max=200)],
+        "Patient identifier, or line of your file",
+        [DataRequired("Enter an identifier or a line number."), Length(max=200)],
         render_kw={"autocomplete": "off"},
     )
 

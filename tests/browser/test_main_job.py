@@ -83,22 +83,27 @@ def settle_causes(tab, look):
     expect(tab.get_by_text("diastolic pressure values look ten times too large")).to_have_count(0)
 
 
+def open_first_row(tab):
+    with tab.expect_navigation():
+        tab.locator("tbody th a").first.click()
+
+
 def review_cells(tab, look):
-    follow(tab, "Review one by one", then="Row")
+    follow(tab, "Review one by one", then="· line")
     look(tab, "cell")
-    press(tab, "Query", then="Row")
+    press(tab, "Query", then="· line")
     follow(tab, "Findings", then="Findings")
     look(tab)
     tab.get_by_label("Cause").select_option("missing_code")
     press(tab, "Show")
-    follow(tab, "Row", then="Row")
-    press(tab, "Repair with this estimate", then="Row")
-    expect(tab.get_by_role("status")).to_contain_text("Repaired")
+    open_first_row(tab)
+    press(tab, "Use this estimate", then="· line")
+    expect(tab.get_by_role("status")).to_contain_text("Estimated")
 
     follow(tab, "Overview", then="Overview")
     with tab.expect_navigation():
         tab.locator(".notice-danger a").click()
-    follow(tab, "Row", then="Row")
+    open_first_row(tab)
     expect(tab.get_by_text("it needs urgent attention").first).to_be_visible()
     press(tab, "Accept as real")
     for page in ("Queries", "History"):

@@ -21,7 +21,7 @@ def test_a_cohort_is_ranked_with_its_own_columns_and_codes(clinic, nurse):
     )
     assert "Pregnant now has a new column: check its codes" in form.text
     ranking = form.submit("Score and rank")
-    assert "1 P005 – 2-hour glucose is well outside" in ranking.text
+    assert "1 P005 line 6 – 2-hour glucose is well outside" in ranking.text
     assert "Body mass index: column 'q7'" in ranking.text
     assert "women only" in ranking.follow("Next").text
 
@@ -29,6 +29,7 @@ def test_a_cohort_is_ranked_with_its_own_columns_and_codes(clinic, nurse):
     assert download.headers["Content-Disposition"].endswith("=patients-ranking-diabetes.csv")
     lines = pd.read_csv(io.BytesIO(download.data))
     assert len(lines) == 80
+    assert list(lines)[-5:] == ["model", "version", "patient", "visit", "line"]
     assert lines["probability"].dropna().is_monotonic_decreasing
     assert lines["identifier"].tail(6).tolist() == [f"P0{number}" for number in range(75, 81)]
     clinic.person("other").get(ranking.path, status=404)
@@ -45,8 +46,8 @@ def test_only_an_urgent_alert_is_red_in_a_ranking(nurse):
     frame.loc[:2, "glucose"] = [210, 150, 35]  # Diabetes, impaired tolerance, critically low.
     frame.loc[3, "diastolic"] = 95
     alerts = ranked(nurse, frame).soup.select(".alerted")
-    is_red = {each.find_parent("tr").th.text: "urgent" in each["class"] for each in alerts}
-    assert is_red == {"Row 1": True, "Row 2": False, "Row 3": True, "Row 4": False}
+    is_red = {each.find_parent("tr").th.a.text: "urgent" in each["class"] for each in alerts}
+    assert is_red == {"Line 2": True, "Line 3": False, "Line 4": True, "Line 5": False}
 
 
 def test_a_stalled_worker_that_wakes_leaves_the_published_ranking_alone(clinic, nurse):

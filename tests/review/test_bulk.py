@@ -1,6 +1,6 @@
 def test_one_decision_settles_a_card_but_for_the_cells_left_out(reviewer):
     card = reviewer.card("3 diastolic pressure values look ten times too large")
-    left_out = card.soup.select_one('[aria-label="Leave out row 9"]')["value"]
+    left_out = card.soup.select_one('[aria-label="Leave out P009 · line 10"]')["value"]
     after = card.submit("Correct all 3", leave_out=left_out)
     assert "Corrected 2 diastolic pressure values." in after.text
     assert "1 diastolic pressure value looks ten times too large" in after.text
@@ -8,7 +8,7 @@ def test_one_decision_settles_a_card_but_for_the_cells_left_out(reviewer):
 
 
 def test_no_bulk_decision_touches_a_value_that_may_be_critical(reviewer):
-    for button in ("Take the sure", "Blank", "Repair with", "Exclude the rows"):
+    for button in ("Take the sure", "Blank", "Replace with", "Exclude the rows"):
         page = reviewer.open("findings?level=critical").submit(button, all_matching="on")
         assert "Nothing was changed" in page.text
         assert "critical if real" in page.text
@@ -16,7 +16,7 @@ def test_no_bulk_decision_touches_a_value_that_may_be_critical(reviewer):
 
 
 def test_a_slip_is_not_estimated_in_bulk_and_estimates_are_shown_first(reviewer):
-    preview = reviewer.open("findings").submit("Repair with", all_matching="on")
+    preview = reviewer.open("findings").submit("Replace with", all_matching="on")
     assert "with a correction, which an estimate would erase" in preview.text
     assert "Nothing has been decided" in reviewer.open("history").text
     preview.submit("Use these estimates")
@@ -61,7 +61,7 @@ def test_findings_can_be_filtered_and_sorted(reviewer):
     def rows(query):
         return [link.text for link in reviewer.open(f"findings?{query}").soup.select("tbody th a")]
 
-    assert rows("cause=decimal&order=row") == ["Row 4", "Row 9", "Row 14"]
+    assert rows("cause=decimal&order=row") == ["P004", "P009", "P014"]
     assert rows("order=least-certain") == rows("")[::-1]
     assert rows("state=corrected") == []
     assert rows("order=sideways&column=99&page=7") == rows("")
@@ -73,7 +73,7 @@ def test_a_mere_guess_is_never_written_in_bulk(start_review, ward):
     reviewer = start_review(ward)
     page = reviewer.open("findings?order=row")
     guessed = [
-        int(row.th.a.text.split()[1])
+        int(row.th.a.text[1:])
         for row in page.soup.select("tbody tr")
         if "after a preview" in row.text or "not in bulk" in row.text
     ]
@@ -129,7 +129,7 @@ def test_blanking_in_bulk_is_shown_first_and_spares_what_is_marked_not_in_bulk(s
     ward[100]["serum_x"], ward[101]["potassium"], ward[102]["diastolic"] = "0", "14.2", "8044"
     reviewer = start_review(ward)
     listed = reviewer.open("findings").soup.select("tbody tr")
-    marked = [int(row.th.a.text.split()[1]) for row in listed if "not in bulk" in row.text]
+    marked = [int(row.th.a.text[1:]) for row in listed if "not in bulk" in row.text]
     preview = reviewer.open("findings").submit("Blank", all_matching="on")
     assert "1 where 0 may be real" in preview.text
     assert reviewer.table() == ward

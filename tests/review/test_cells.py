@@ -33,17 +33,17 @@ def test_a_typed_correction_passes_the_same_checks(reviewer):
 
 def test_an_unflagged_value_can_be_found_and_corrected(reviewer):
     page = reviewer.open().submit("Find", words="p123")
-    assert page.heading == "Row 123 · P123"
+    assert page.heading == "P123 · line 124"
     page.follow("Age").submit("Save", value="61", note="From the referral letter")
     (line,) = reviewer.table("log")
     assert (line["patient"], line["column"], line["new"]) == ("P123", "age", "61")
     assert (line["by"], line["note"]) == ("nurse", "From the referral letter")
-    assert "No patient or row matches" in reviewer.open().submit("Find", words="nobody").text
+    assert "No patient or line matches" in reviewer.open().submit("Find", words="nobody").text
 
 
 def test_an_estimate_is_shown_first_and_never_passes_for_a_measurement(reviewer):
     page = reviewer.cell(40, "weight_kg")
-    page.submit("Repair with this estimate")
+    page.submit("Use this estimate")
     completed = reviewer.table("completed table")[39]
     assert f"{completed['weight_kg']} kg, from the patient’s other values" in page.text
     assert 45 < float(completed["weight_kg"]) < 110

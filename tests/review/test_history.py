@@ -86,8 +86,8 @@ def test_the_upload_plus_the_log_is_the_export_and_undoing_all_is_the_upload(
 
 def test_an_estimate_goes_stale_when_a_value_that_it_rested_on_is_undone(reviewer):
     reviewer.cell(50, "age").submit("Save", value="47")
-    reviewer.cell(50, "weight_kg").submit("Repair with")
-    reviewer.cell(40, "weight_kg").submit("Repair with")
+    reviewer.cell(50, "weight_kg").submit("Use this estimate")
+    reviewer.cell(40, "weight_kg").submit("Use this estimate")
     reviewer.open("history/1").submit("Undo")
     assert "1 estimate rested on a value that has since changed" in reviewer.open().text
     completed = reviewer.table("completed table")
@@ -97,7 +97,7 @@ def test_an_estimate_goes_stale_when_a_value_that_it_rested_on_is_undone(reviewe
 def test_an_estimate_outlives_the_correction_of_a_value_that_was_hidden_from_it(start_review, ward):
     ward[3]["weight_kg"] = ""
     reviewer = start_review(ward)
-    reviewer.cell(4, "weight_kg").submit("Repair with")
+    reviewer.cell(4, "weight_kg").submit("Use this estimate")
     reviewer.cell(4, "diastolic").submit("Correct to 100")
     assert reviewer.table("completed table")[3]["weight_kg_estimated"] == "1"
     reviewer.cell(4, "age").submit("Save", value="47")

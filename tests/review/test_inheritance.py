@@ -5,8 +5,8 @@ import pytest
 def reviewed(reviewer):
     reviewer.open("causes").submit("Correct all 3")
     reviewer.cell(20, "systolic").submit("Swap with")
-    reviewer.cell(40, "weight_kg").submit("Repair with")
-    reviewer.cell(41, "weight_kg").submit("Repair with")
+    reviewer.cell(40, "weight_kg").submit("Use this estimate")
+    reviewer.cell(41, "weight_kg").submit("Use this estimate")
     reviewer.cell(30, "potassium").submit("Accept", note="Known renal failure")
     return reviewer
 

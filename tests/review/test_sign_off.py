@@ -39,7 +39,7 @@ def test_nobody_signs_for_decisions_that_they_have_not_seen(reviewer):
 def test_the_report_counts_what_changed_and_who_crossed_a_threshold(reviewer, ward):
     reviewer.open("causes").submit("Correct all 3")
     reviewer.cell(20, "systolic").submit("Swap with")
-    reviewer.cell(40, "weight_kg").submit("Repair with")
+    reviewer.cell(40, "weight_kg").submit("Use this estimate")
     reviewer.open("rows/7").submit("Exclude the row")
     report = BeautifulSoup(reviewer.download("report"), "html.parser")
     lines = lines_of(report)

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.clinic import PASSWORD
 
 DESKTOP, TABLET = {"width": 1280, "height": 860}, {"width": 820, "height": 1100}
+PHONE = {"width": 390, "height": 844}
 _WCAG_22_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
 PATIENCE = 120_000  # Milliseconds. A first check may have to compile.
 

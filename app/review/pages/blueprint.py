@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from flask import Blueprint, flash, redirect, request, session, url_for
+from flask import Blueprint, flash, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from app.access import Role
@@ -10,6 +10,7 @@ from app.accounts.current import current_user
 from app.cohorts.records import Cohort
 from app.engine.errors import InputError
 from app.engine.repair.choices import Imputer
+from app.engine.tables.origins import RowName, visit_noun
 from app.jobs.views import follow
 from app.review import decisions, proposals
 from app.review.bulk import Bulk, Plan, describe_left_out, plan_bulk
@@ -17,28 +18,35 @@ from app.review.drafting import draft_lines
 from app.review.forms import cause_in_words
 from app.review.lines import Integers
 from app.review.opening import open_review
+from app.review.pages.returning import way_back
 from app.review.records import Decision
 from app.review.state import Review
 
 blueprint = Blueprint("review", __name__, url_prefix="/cohorts/<uuid:cohort_id>")
 blueprint.add_app_template_filter(cause_in_words)
+blueprint.add_app_template_global(way_back)
+blueprint.add_app_template_global(RowName)
 
-_LAST_DECISION = "last_decision"
+_LAST_DECISION, _DECIDED_AT = "last_decision", "decided_at"
 
 
 def opened(cohort_id: UUID, role: Role = Role.VIEWER) -> tuple[Cohort, Review]:
-    return open_review(current_user(), cohort_id, role)
+    cohort, review = open_review(current_user(), cohort_id, role)
+    g.visit_noun = visit_noun(review.table)  # For the macro that names rows.
+    return cohort, review
 
 
-def announce(decision: Decision) -> None:
-    """Have the next page say what was decided, and offer to undo it."""
+def announce(decision: Decision, decided_at: str = "") -> None:
+    """Have the next page say what was decided, and offer an undo that returns to `decided_at`."""
+    session[_DECIDED_AT] = decided_at
     session[_LAST_DECISION] = decision.cohort_id, decision.number
 
 
 @blueprint.app_template_global()
-def announced_decision(cohort: Cohort) -> Decision | None:
+def announced_decision(cohort: Cohort) -> tuple[Decision | None, str]:
     cohort_id, number = session.pop(_LAST_DECISION, (None, 0))
-    return decisions.open_decision(cohort, number) if cohort_id == cohort.id else None
+    decision = decisions.open_decision(cohort, number) if cohort_id == cohort.id else None
+    return decision, session.pop(_DECIDED_AT, "")
 
 
 def decide_in_bulk(

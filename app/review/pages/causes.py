@@ -46,6 +46,10 @@ def show_card(
     cohort_id: UUID, number: int, form: DecisionForm | None = None
 ) -> ResponseReturnValue:
     cohort, review = opened(cohort_id)
+    form = form or DecisionForm(formdata=None)
+    form.show(review)
+    review = review_as_seen(cohort, form.seen.data)  # What is counted is what will be decided.
+    left_out = listed_numbers("leave_out", len(review.run.findings))
     part = cards.open_part(review, card := cards.find_card(review.run, number))
     page, figure = Page.requested(len(part.members), _CELLS_A_PAGE), None
     position = card.column and review.table.columns.index(card.column)
@@ -58,8 +62,6 @@ def show_card(
             ),
             lambda row: page_url("show_patient", cohort, row=row, column=position, card=number),
         )
-    form = form or DecisionForm(formdata=None)
-    form.show(review)
     return render_template(
         "review/card.html",
         cohort=cohort,
@@ -69,7 +71,8 @@ def show_card(
         figure=figure,
         page=page,
         cells=describe_findings(review, part.members[page.start : page.stop]),
-        left_out=set(listed_numbers("leave_out", len(review.run.findings))),
+        left_out=set(left_out),
+        chosen=cards.open_part(review, card, left_out) if left_out else part,
         form=form,
     )
 
@@ -84,7 +87,7 @@ def decide_card(cohort_id: UUID, number: int) -> ResponseReturnValue:
         with form.reporting_errors():
             card = cards.find_card(seen.run, number)
             left_out = listed_numbers("leave_out", len(seen.run.findings))
-            chosen = np.setdiff1d(cards.open_part(seen, card).members, left_out)
+            chosen = cards.open_part(seen, card, left_out).members
             next_url = page_url("list_cards", cohort, extreme=None if card.queued else 1)
             return decide_in_bulk(cohort, seen, chosen, form.note.data, next_url)
     return show_card(cohort_id, number, form)

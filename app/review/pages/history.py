@@ -12,6 +12,7 @@ from app.review import decisions
 from app.review.cells import describe_cells, is_shown
 from app.review.ledger import Standing
 from app.review.pages.blueprint import blueprint, opened, page_url
+from app.review.pages.returning import within_cohort
 from app.web.paging import Page
 from app.web.permissions import requires
 
@@ -52,22 +53,14 @@ def show_decision(cohort_id: UUID, number: int) -> ResponseReturnValue:
 @blueprint.post("/history/<int:number>/undo")
 @requires(Role.STAFF)
 def undo_decision(cohort_id: UUID, number: int) -> ResponseReturnValue:
-    cohort, review = opened(cohort_id, Role.STAFF)
+    cohort, _ = opened(cohort_id, Role.STAFF)
     try:
         decision = decisions.undo(current_user(), cohort_id, number)
     except ConflictError as conflict:
         flash(str(conflict), "warning")
         return redirect(page_url("show_history", cohort))
     flash(f"Undone: {decision.summary}.")
-    own = review.ledger.lines[review.ledger.lines_of(number)]
-    if (
-        "return" in request.form
-        and own["row"].nunique() == 1
-        and own["column"].iloc[0] in review.table
-    ):
-        cell = describe_cells(review, own[:1])[0]
-        return redirect(page_url("show_patient", cohort, row=cell.row, column=cell.position))
-    return redirect(page_url("list_cards" if "return" in request.form else "show_history", cohort))
+    return redirect(within_cohort(request.form.get("return")) or page_url("show_history", cohort))
 
 
 @blueprint.get("/queries")

@@ -39,12 +39,11 @@ def show_overview(cohort_id: UUID) -> ResponseReturnValue:
 def search_patients(cohort_id: UUID) -> ResponseReturnValue:
     """The words are posted, because an identifier must not stand in an address."""
     cohort, review = opened(cohort_id)
-    form, matches, table = SearchForm(), None, review.table
+    form, matches = SearchForm(), None
     if form.validate_on_submit():
-        rows = browsing.search_rows(table, form.words.data, _MATCHES_SHOWN)
-        if len(rows) == 1:
-            return redirect(page_url("show_patient", cohort, row=rows[0]))
-        matches = describe_cells(
-            review, browsing.cells_of(rows, [table.visit.name if table.visit else ""])
-        )
+        found = browsing.search_cells(review.table, form.words.data, _MATCHES_SHOWN)
+        matches = describe_cells(review, found)
+        if len(matches) == 1:
+            (only,) = matches
+            return redirect(page_url("show_patient", cohort, row=only.row, column=only.position))
     return render_template("review/search.html", cohort=cohort, search=form, matches=matches)

@@ -11,6 +11,7 @@ from app.accounts.current import current_user
 from app.audit.service import audit_view
 from app.cohorts.records import Cohort
 from app.engine.errors import InputError
+from app.engine.tables.origins import name_line
 from app.review import browsing, cells, decisions
 from app.review.cells import Cell
 from app.review.drafting import draft_lines
@@ -18,10 +19,10 @@ from app.review.forms import CellForm
 from app.review.lines import Action, places
 from app.review.opening import current_review, review_as_seen
 from app.review.pages.blueprint import announce, blueprint, opened, page_url
+from app.review.pages.returning import way_back
 from app.review.state import Review
+from app.review.visits import describe_visits
 from app.web.permissions import requires
-
-_VISITS_SHOWN = 10
 
 
 @blueprint.get("/next")
@@ -35,14 +36,12 @@ def start_cell_review(cohort_id: UUID) -> ResponseReturnValue:
 def show_patient(cohort_id: UUID, row: int, form: CellForm | None = None) -> ResponseReturnValue:
     cohort, review = opened(cohort_id)
     cell, table = _requested_cell(review, row), review.table
-    audit_view(current_user(), "cohort.view_row", cohort.id, f"row {row}")
+    audit_view(current_user(), "cohort.view_row", cohort.id, name_line(table, row) if row else "")
     names = ["", *(column.name for column in table.columns if cells.is_shown(column))]
     patient = cells.describe_cells(review, browsing.cells_of([row] if row else [], names))
     if "column" not in request.args:
         flagged = [each for each in patient if each.finding]
         cell = min(flagged, key=lambda c: (bool(c.state), c.finding.Index), default=cell)
-    rows = browsing.visits_of(table, row, _VISITS_SHOWN).tolist() if row and cell.column else []
-    visits = browsing.cells_of(rows, [table.visit.name if table.visit else "", cell.name])
     waiting = browsing.waiting_findings(review, request.args.get("card", type=int))
     form = form or CellForm()
     form.show(review)
@@ -52,7 +51,7 @@ def show_patient(cohort_id: UUID, row: int, form: CellForm | None = None) -> Res
         review=review,
         cell=cell,
         patient=patient,
-        visits=cells.describe_cells(review, visits) if len(rows) > 1 else [],
+        visits=describe_visits(review, cell),
         group=int(review.run.structure.rows["group"].iloc[row - 1]) if row else 0,
         made=decisions.decisions_on(cohort, [cell.line, cell.query, patient and patient[0].line]),
         may_estimate=cells.may_estimate(review, cell),
@@ -86,7 +85,10 @@ def decide_cell(cohort_id: UUID, row: int) -> ResponseReturnValue:
         with form.reporting_errors():
             if (wanted := _wanted(seen, cell, form)) is not None:
                 lines = draft_lines(seen, wanted)
-                announce(decisions.record(current_user(), cohort, seen, lines, form.note.data))
+                decision = decisions.record(current_user(), cohort, seen, lines, form.note.data)
+                announce(decision, request.full_path)
+                if back := way_back():
+                    return redirect(back)
                 if cell.finding and not cell.state:
                     return redirect(_onward_url(cohort, current_review(cohort), cell))
                 return redirect(request.full_path)
