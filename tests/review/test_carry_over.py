@@ -13,8 +13,8 @@ from tests.support.ward import Reviewer, as_csv
 def reviewed(reviewer):
     reviewer.open("causes").submit("Correct all 3")
     reviewer.cell(20, "systolic").submit("Swap with")
-    reviewer.cell(40, "weight_kg").submit("Repair with")
-    reviewer.cell(41, "weight_kg").submit("Repair with")
+    reviewer.cell(40, "weight_kg").submit("Use this estimate")
+    reviewer.cell(41, "weight_kg").submit("Use this estimate")
     reviewer.cell(30, "potassium").submit("Accept", note="Known renal failure")
     return reviewer
 
@@ -199,7 +199,7 @@ def test_a_decision_made_while_it_runs_is_not_overwritten(may, start_review, dat
 def test_a_query_and_an_estimate_outlast_the_renewal_of_their_neighbour(may, follow_on, dated):
     may.cell(4, "diastolic").submit("Query", note="Ask the ward")
     may.cell(41, "systolic").submit("Save", value="133")
-    may.cell(41, "weight_kg").submit("Repair with")
+    may.cell(41, "weight_kg").submit("Use this estimate")
     newer = follow_on(dated)
     may.cell(9, "diastolic").submit("Save", value="98")
     carry(newer)
