@@ -70,7 +70,7 @@ class TwoReviewers:
     def act_on_an_old_page(self):
         self.press(*self.tabs.pop(-self.random.randint(1, min(len(self.tabs), 3))))
 
-    def press(self, page, seen, entry, selector="button:not([hidden])"):
+    def press(self, page, seen, entry, selector="button:not([hidden], [aria-hidden])"):
         if not (buttons := page.soup.select(f"main form[method=post] {selector}")):
             return
         label = " ".join(self.random.choice(buttons).text.split())

@@ -11,6 +11,7 @@ from app.accounts.current import current_user
 from app.review import decisions
 from app.review.cells import describe_cells, is_shown
 from app.review.ledger import Standing
+from app.review.lines import cell_keys
 from app.review.pages.blueprint import blueprint, opened, page_url
 from app.review.pages.returning import within_cohort
 from app.web.paging import Page
@@ -69,6 +70,7 @@ def list_queries(cohort_id: UUID) -> ResponseReturnValue:
     cohort, review = opened(cohort_id)
     queries = review.ledger.open_queries
     urgent = np.append(review.run.field("critical"), False)[review.run.find(queries)]
+    urgent |= review.is_critical(cell_keys(review.table, queries))
     page = Page.requested(len(queries))
     shown = queries.take(np.argsort(~urgent, kind="stable")[page.start : page.stop])
     return render_template(
