@@ -12,6 +12,7 @@ from app.accounts.current import browser_token, current_user, sign_in_browser
 from app.accounts.forms import ChangePasswordForm, ConfirmForm, SetUpTotpForm
 from app.web.forms import Form
 from app.web.permissions import requires
+from app.web.submissions import shown_once
 
 
 @blueprint.get("/account")
@@ -60,7 +61,7 @@ def set_up_totp() -> ResponseReturnValue:
             sign_ins.confirm_password(user, form.confirmation.data)
             codes = totp.turn_on(user, seed, form.code.data)
             sign_in_browser(sign_ins.restart_sessions(user))
-            return render_template("accounts/recovery_codes.html", codes=codes)
+            return _show_codes(codes)
     authenticator = totp.authenticator(user, seed)
     return render_template(
         "accounts/set_up_totp.html",
@@ -79,7 +80,7 @@ def renew_recovery_codes() -> ResponseReturnValue:
         with form.reporting_errors(form.confirmation):
             sign_ins.confirm_password(current_user(), form.confirmation.data)
             codes = totp.renew_recovery_codes(current_user())
-            return render_template("accounts/recovery_codes.html", codes=codes)
+            return _show_codes(codes)
     return show_account(confirm=form)
 
 
@@ -93,6 +94,11 @@ def turn_totp_off() -> ResponseReturnValue:
             totp.turn_off(current_user())
             return _done("Two-step sign-in is off.")
     return show_account(confirm=form)
+
+
+def _show_codes(codes: list[str]) -> ResponseReturnValue:
+    shown_once(url_for(".show_account"), "If you missed the recovery codes, make new ones.")
+    return render_template("accounts/recovery_codes.html", codes=codes)
 
 
 def _done(message: str) -> ResponseReturnValue:

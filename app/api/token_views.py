@@ -10,6 +10,7 @@ from app.accounts.current import current_user
 from app.api import tokens
 from app.web.forms import Form, TextField, choices
 from app.web.permissions import requires
+from app.web.submissions import shown_once
 
 blueprint = Blueprint("tokens", __name__, url_prefix="/tokens")
 
@@ -32,6 +33,7 @@ def list_tokens() -> ResponseReturnValue:
     user, form, secret = current_user(), TokenForm(days=90), None
     if form.validate_on_submit():
         secret = tokens.create_token(user, form.name.data, form.days.data)
+        shown_once(url_for(".list_tokens"), "If you missed the token, revoke it and make another.")
         form = TokenForm(formdata=None, days=90)
     listed = tokens.list_tokens(user)
     return render_template("tokens/list.html", tokens=listed, form=form, secret=secret)

@@ -1,7 +1,8 @@
+from functools import partial
 from importlib.resources import files
 
 import jinja2
-from flask import Blueprint, Flask, g
+from flask import Blueprint, Flask, g, message_flashed
 from flask_bootstrap import Bootstrap5
 from flask_wtf import CSRFProtect
 
@@ -11,6 +12,7 @@ from app.web.errors import register_error_pages
 from app.web.formats import FILTERS
 from app.web.headers import add_security_headers
 from app.web.paging import url_with
+from app.web.submissions import dispatch_once, note_refusal, submission_token
 from app.web.transport import configure_transport
 
 csrf = CSRFProtect()
@@ -27,11 +29,15 @@ def register(app: Flask) -> None:
     plotly_js = str(files("plotly") / "package_data")
     app.register_blueprint(Blueprint("plotly", __name__, plotly_js, "/plotly/static"))
     register_error_pages(app)
+    app.dispatch_request = partial(dispatch_once, app.dispatch_request)  # type: ignore[method-assign]
+    message_flashed.connect(note_refusal, app)
     app.after_request(add_security_headers)
     app.jinja_env.undefined = jinja2.StrictUndefined
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(FILTERS)
-    app.jinja_env.globals.update(url_with=url_with, may=_may, level_words=LEVEL_WORDS)
+    app.jinja_env.globals.update(
+        url_with=url_with, may=_may, level_words=LEVEL_WORDS, submission_token=submission_token
+    )
 
 
 def _may(role: str) -> bool:

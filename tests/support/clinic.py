@@ -3,6 +3,8 @@
 import copy
 import io
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from unittest.mock import patch
 from uuid import UUID, uuid4
@@ -72,6 +74,12 @@ class Visitor:
     def __init__(self, clinic, user):
         self.clinic, self.user, self.client = clinic, user, clinic.app.test_client()
 
+    def with_same_cookie(self):
+        twin = Visitor(self.clinic, self.user)
+        name = self.clinic.app.config["SESSION_COOKIE_NAME"]
+        twin.client.set_cookie(name, self.client.get_cookie(name).value)
+        return twin
+
     def get(self, path, status=200):
         return self._arrive(self.client.get(path, follow_redirects=True), status)
 
@@ -113,6 +121,8 @@ class Page:
             self.soup = BeautifulSoup(response.text, "html.parser")
             ids = [tag["id"] for tag in self.soup.select("[id]")]
             assert len(ids) == len(set(ids)), f"{self.path} repeats an id"
+            for form in self.soup.select("form[method=post]"):
+                assert form.select("[name=submission_token]"), f"{self.path} could act twice"
 
     @property
     def text(self):
@@ -150,6 +160,19 @@ class Page:
             return self.visitor.post(action, data, status)
         client, path = self.visitor.client, action.partition("?")[0]
         return self.visitor._arrive(client.get(path, query_string=data), status)
+
+    def submit_at_once(self, label, /, times=4, **typed):
+        """The pages that several presses end on, when all are sent before any is answered."""
+        together = threading.Barrier(times)
+
+        def press(_):
+            twin = copy.copy(self)
+            twin.visitor = self.visitor.with_same_cookie()
+            together.wait()
+            return twin.submit(label, **copy.deepcopy(typed))
+
+        with ThreadPoolExecutor(times) as presses:
+            return list(presses.map(press, range(times)))
 
     def _find(self, tag, label):
         found = [each for each in self.soup.find_all(tag) if _words(each).startswith(label)]
