@@ -8,6 +8,7 @@ from app.accounts import sharing
 from app.accounts.passwords import MIN_PASSWORD_LENGTH
 from app.accounts.people import may_inherit
 from app.accounts.records import Owned, User
+from app.web.edits import EditForm
 from app.web.forms import Form, TextField, choices
 
 ROLE_CHOICES = choices(
@@ -90,12 +91,16 @@ class SetUpTotpForm(ConfirmForm):
     code = _code_field("The six digits that the app now shows.", inputmode="numeric")
 
 
-class AccessForm(Form):
+class _AccessFields(Form):
     role = RadioField("Role", choices=ROLE_CHOICES, coerce=Role, default=Role.STAFF)
     totp_required = BooleanField("Require two-step sign-in")
 
 
-class InviteForm(AccessForm):
+class AccessForm(_AccessFields, EditForm):
+    pass
+
+
+class InviteForm(_AccessFields):
     name = _name_field(autocomplete="off")
 
 
@@ -108,7 +113,7 @@ class HandOverForm(Form):
         self.heir.choices = choices({"": "Choose"} | heirs)
 
 
-class ShareForm(Form):
+class ShareForm(EditForm):
     people = SelectMultipleField("Shared with", coerce=lambda id_: UUID(str(id_)))
 
     def __init__(self, subject: Owned, **options: object) -> None:

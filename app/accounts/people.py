@@ -35,21 +35,21 @@ def open_person(admin: Actor, user_id: UUID) -> User:
 
 
 def set_role(admin: Actor, user_id: UUID, role: Role) -> None:
-    with _changing(admin, user_id) as user:
+    with changing(admin, user_id) as user:
         if role is not user.role:
             audit(admin, "user.set_role", user.id, f"{user.name} from {user.role} to {role}")
             user.role = role
 
 
 def set_totp_required(admin: Actor, user_id: UUID, required: bool) -> None:
-    with _changing(admin, user_id) as user:
+    with changing(admin, user_id) as user:
         if required != user.totp_required:
             user.totp_required = required
             audit(admin, "user.require_totp" if required else "user.waive_totp", user.id, user.name)
 
 
 def set_disabled(admin: Actor, user_id: UUID, disabled: bool) -> None:
-    with _changing(admin, user_id) as user:
+    with changing(admin, user_id) as user:
         user.disabled = disabled
         if disabled:
             sign_ins.end_sessions(user)
@@ -59,7 +59,7 @@ def set_disabled(admin: Actor, user_id: UUID, disabled: bool) -> None:
 
 def reset_password(admin: Actor, user_id: UUID) -> str:
     """The old password stops working. Returns the token of a link to choose another."""
-    with _changing(admin, user_id) as user:
+    with changing(admin, user_id) as user:
         if user.disabled:
             raise ConflictError(f"{user.name} is disabled. Enable the account first.")
         user.password_hash = None
@@ -72,7 +72,7 @@ def reset_password(admin: Actor, user_id: UUID) -> str:
 
 def reset_totp(admin: Actor, user_id: UUID) -> None:
     """For somebody who has lost their authenticator and their recovery codes."""
-    with _changing(admin, user_id) as user:
+    with changing(admin, user_id) as user:
         totp.clear(user)
         sign_ins.end_sessions(user)
         audit(admin, "user.reset_totp", user.id, user.name)
@@ -93,7 +93,7 @@ def may_inherit(user: User) -> bool:
 
 def hand_over(admin: Actor, user_id: UUID, heir_id: UUID) -> None:
     """Give all that a disabled person owns to a colleague. What was shared stays shared."""
-    with _changing(admin, user_id) as user:
+    with changing(admin, user_id) as user:
         heir = open_person(admin, heir_id)
         if not user.disabled:
             raise ConflictError(f"{user.name} is not disabled, and can share their own work.")
@@ -107,7 +107,7 @@ def hand_over(admin: Actor, user_id: UUID, heir_id: UUID) -> None:
 
 
 @contextmanager
-def _changing(admin: Actor, user_id: UUID) -> Iterator[User]:
+def changing(admin: Actor, user_id: UUID) -> Iterator[User]:
     """A transaction that may not leave the installation without an administrator."""
     active = sa.select(User.id).where(User.role == Role.ADMIN, ~User.disabled).order_by(User.id)
     with transaction():

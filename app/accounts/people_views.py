@@ -9,11 +9,11 @@ from app.access import Role
 from app.accounts import invitations, people
 from app.accounts.current import current_user
 from app.accounts.forms import AccessForm, HandOverForm, InviteForm
-from app.db import transaction
 from app.engine.errors import InputError
 from app.installation import current_settings
 from app.web.forms import Form
 from app.web.permissions import requires
+from app.web.submissions import shown_once
 
 blueprint = Blueprint("people", __name__, url_prefix="/people")
 
@@ -59,7 +59,8 @@ def set_access(user_id: UUID) -> ResponseReturnValue:
     form = AccessForm()
     if form.validate_on_submit():
         with form.reporting_errors():
-            with transaction():
+            with people.changing(current_user(), user_id) as person:
+                form.require_unchanged(AccessForm(formdata=None, obj=person))
                 people.set_totp_required(current_user(), user_id, form.totp_required.data)
                 people.set_role(current_user(), user_id, form.role.data)
             if current_user().role is not Role.ADMIN:
@@ -116,6 +117,7 @@ def _somebody_else(user_id: UUID) -> UUID:
 
 def _show_link(name: str, token: str) -> ResponseReturnValue:
     link, days = invitations.link_to(token, request.root_url), invitations.INVITATION_LIFE.days
+    shown_once(url_for(".list_people"), "If you missed the link, make a new one on their page.")
     return render_template("accounts/link.html", name=name, link=link, days=days)
 
 

@@ -11,6 +11,7 @@ from app.cohorts.records import Cohort
 from app.engine.detect.options import CheckOptions, Grouping, Method
 from app.engine.tables.answers import Answers
 from app.engine.tables.table import Table
+from app.web.edits import EditForm
 from app.web.formats import moment
 from app.web.forms import Form, NumberField, TextField, choices
 
@@ -36,7 +37,7 @@ class UploadForm(Form):
         self.continues.choices = choices({"": "No, it is a new cohort"} | checked)
 
 
-class RenameForm(Form):
+class RenameForm(EditForm):
     name = TextField("Name", [DataRequired("Enter a name.")])
 
 

@@ -15,6 +15,7 @@ from app.cohorts.forms import CheckForm, RenameForm, UploadForm
 from app.cohorts.records import Cohort
 from app.jobs.service import unfinished_jobs
 from app.jobs.views import follow
+from app.web.edits import editing
 from app.web.forms import Form
 from app.web.paging import Page
 from app.web.permissions import requires
@@ -72,10 +73,12 @@ def show_settings(cohort_id: UUID, **submitted: Form) -> ResponseReturnValue:
 @blueprint.post("/cohorts/<uuid:cohort_id>/name")
 @requires(Role.STAFF)
 def rename(cohort_id: UUID) -> ResponseReturnValue:
-    form = RenameForm()
+    cohort, form = service.open_cohort(current_user(), cohort_id, Role.STAFF), RenameForm()
     if form.validate_on_submit():
         with form.reporting_errors(form.name):
-            service.rename(current_user(), cohort_id, form.name.data)
+            with editing(cohort):
+                form.require_unchanged(RenameForm(formdata=None, obj=cohort))
+                service.rename(current_user(), cohort_id, form.name.data)
             flash("The cohort was renamed.")
             return redirect(url_for(".show_settings", cohort_id=cohort_id))
     return show_settings(cohort_id, rename=form)
@@ -84,12 +87,16 @@ def rename(cohort_id: UUID) -> ResponseReturnValue:
 @blueprint.post("/cohorts/<uuid:cohort_id>/shares")
 @requires(Role.STAFF)
 def share(cohort_id: UUID) -> ResponseReturnValue:
-    form = ShareForm(sharing.open_owned(current_user(), Cohort, cohort_id))
-    if not form.validate_on_submit():
-        return show_settings(cohort_id, share=form)
-    sharing.share(current_user(), Cohort, cohort_id, form.people.data or ())
-    flash("Sharing was updated.")
-    return redirect(url_for(".show_settings", cohort_id=cohort_id))
+    cohort = sharing.open_owned(current_user(), Cohort, cohort_id)
+    form = ShareForm(cohort)
+    if form.validate_on_submit():
+        with form.reporting_errors():
+            with editing(cohort):
+                form.require_unchanged(ShareForm(cohort, formdata=None))
+                sharing.share(current_user(), Cohort, cohort_id, form.people.data or ())
+            flash("Sharing was updated.")
+            return redirect(url_for(".show_settings", cohort_id=cohort_id))
+    return show_settings(cohort_id, share=form)
 
 
 @blueprint.post("/cohorts/<uuid:cohort_id>/checks")

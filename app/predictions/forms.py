@@ -1,6 +1,6 @@
 """Forms built from the models' specifications."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,7 +13,9 @@ from app.engine.predict.entries import Entry, EntryError
 from app.engine.predict.keys import MODEL_KEYS
 from app.engine.predict.specification import Field
 from app.engine.wording import plain_number
+from app.predictions.records import Patient
 from app.predictions.service import guards_of
+from app.web.edits import EditForm
 from app.web.forms import Form, TextField, choices
 
 _NUMBER_BOX = {"inputmode": "decimal", "autocomplete": "off", "maxlength": 24}
@@ -42,11 +44,11 @@ class EntriesForm(Form):
     doubts_seen = HiddenField()
 
     @classmethod
-    def asking(cls, questions: list[Question], given: Mapping[str, Entry], **data: str) -> Self:
+    def asking(cls, questions: list[Question], given: Mapping[str, Entry], **options: Any) -> Self:
         controls: dict[str, Any] = {"questions": questions}
         for question in questions:
             controls |= _controls(question, given.get(question.field.key, Entry(None)))
-        form: Self = type(cls.__name__, (cls,), controls)(data=data)
+        form: Self = type(cls.__name__, (cls,), controls)(**options)
         form.doubts = {}
         return form
 
@@ -86,6 +88,17 @@ class PatientForm(EntriesForm):
         [DataRequired("Enter a name or a number.")],
         render_kw={"autocomplete": "off"},
     )
+
+
+class EditPatientForm(PatientForm, EditForm):
+    @classmethod
+    def of(cls, patient: Patient, **options: Any) -> Self:
+        return cls.asking(patient_questions(), patient.entries, label=patient.label, **options)
+
+    def units_of_change(self) -> list[Sequence[str]]:
+        """One person's number must never be saved with another's unit."""
+        pairs = [(each.field.key, each.unit_name) for each in self.questions]
+        return [["label"], *([name for name in pair if name in self] for pair in pairs)]
 
 
 def questions_of(model_key: str) -> list[Question]:

@@ -9,8 +9,9 @@ from app.accounts.current import current_user
 from app.accounts.forms import ShareForm
 from app.engine.predict.specification import all_specifications
 from app.predictions import history, patients
-from app.predictions.forms import PatientForm, patient_questions
+from app.predictions.forms import EditPatientForm, PatientForm, patient_questions
 from app.predictions.records import Patient
+from app.web.edits import editing
 from app.web.paging import Page
 from app.web.permissions import requires
 
@@ -40,10 +41,12 @@ def add_patient() -> ResponseReturnValue:
 
 @blueprint.get("/<uuid:patient_id>")
 @requires(Role.VIEWER)
-def show_patient(patient_id: UUID) -> ResponseReturnValue:
+def show_patient(patient_id: UUID, share: ShareForm | None = None) -> ResponseReturnValue:
     user = current_user()
     patient = patients.view_patient(user, patient_id)
     page = Page.requested(history.count_predictions(user, patient_id), 20)
+    if share is None and sharing.may_manage(user, patient):
+        share = ShareForm(patient, formdata=None)
     return render_template(
         "patients/patient.html",
         patient=patient,
@@ -51,7 +54,7 @@ def show_patient(patient_id: UUID) -> ResponseReturnValue:
         specifications=all_specifications(),
         records=history.list_predictions(user, patient_id, start=page.start, count=page.size),
         page=page,
-        share=ShareForm(patient, formdata=None) if sharing.may_manage(user, patient) else None,
+        share=share,
     )
 
 
@@ -59,11 +62,14 @@ def show_patient(patient_id: UUID) -> ResponseReturnValue:
 @requires(Role.STAFF)
 def edit_patient(patient_id: UUID) -> ResponseReturnValue:
     patient = patients.view_patient(current_user(), patient_id)
-    form = PatientForm.asking(patient_questions(), patient.entries, label=patient.label)
+    form = EditPatientForm.of(patient)
     if form.validate_on_submit():
         with form.reporting_entries():
             if form.confirms(patients.check_details(form.entries())):
-                patients.edit_patient(current_user(), patient_id, form.label.data, form.entries())
+                with editing(patient):
+                    form.require_unchanged(EditPatientForm.of(patient, formdata=None))
+                    label, entries = form.label.data, form.entries()
+                    patients.edit_patient(current_user(), patient_id, label, entries)
                 flash("The details were saved.")
                 return redirect(url_for(".show_patient", patient_id=patient_id))
     return render_template("patients/form.html", form=form, patient=patient)
@@ -72,10 +78,16 @@ def edit_patient(patient_id: UUID) -> ResponseReturnValue:
 @blueprint.post("/<uuid:patient_id>/shares")
 @requires(Role.STAFF)
 def share_patient(patient_id: UUID) -> ResponseReturnValue:
-    form = ShareForm(sharing.open_owned(current_user(), Patient, patient_id))
-    sharing.share(current_user(), Patient, patient_id, form.people.data or ())
-    flash("Sharing was updated.")
-    return redirect(url_for(".show_patient", patient_id=patient_id))
+    patient = sharing.open_owned(current_user(), Patient, patient_id)
+    form = ShareForm(patient)
+    if form.validate_on_submit():
+        with form.reporting_errors():
+            with editing(patient):
+                form.require_unchanged(ShareForm(patient, formdata=None))
+                sharing.share(current_user(), Patient, patient_id, form.people.data or ())
+            flash("Sharing was updated.")
+            return redirect(url_for(".show_patient", patient_id=patient_id))
+    return show_patient(patient_id, form)
 
 
 @blueprint.get("/<uuid:patient_id>/delete")
