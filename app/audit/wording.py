@@ -8,6 +8,8 @@ _BY_ACTION = {
     "device.list": "Viewed the Devices page",
     "device.mark_seen": "Marked a patient's findings as seen",
     "device.view": "Viewed a patient's readings",
+    "export.mend": "Wrote a damaged signed export again, to the same SHA-256",
+    "export.withhold": "Withheld a damaged signed export",
     "session.end": "Signed out",
     "session.refuse": "Sign-in refused",
     "session.start": "Signed in",

@@ -1,147 +1,163 @@
-"""Exports of a signed version or of the review as it stands."""
+"""Handing out exports of a signed version or of the review as it stands."""
 
+import contextlib
+import hashlib
+import io
 import time
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from uuid import UUID, uuid4
 
 import msgspec
-from flask import url_for
 
 from app.access import NotFoundError, Role
 from app.accounts.records import User
 from app.audit.service import audit
 from app.cohorts.downloads import download_name
-from app.cohorts.files import cohort_path, upload_limits, upload_path
+from app.cohorts.files import cohort_path
 from app.cohorts.records import Cohort
 from app.cohorts.service import open_cohort
-from app.engine.tables.exporting import Format, export_table, write_frame
-from app.installation import remove, written_whole
+from app.db import db
+from app.engine.errors import InputError
+from app.installation import remove
 from app.jobs.records import Job, Status
 from app.jobs.running import Task
 from app.jobs.service import enqueue, open_job
-from app.review.log import change_log, open_queries
-from app.review.opening import current_review, open_version, review_as_seen
+from app.review.export_files import Export, cell_count, exports_of, sha256_of, write_export
+from app.review.opening import current_review, review_as_seen, review_of
 from app.review.records import Version
-from app.review.report import review_report
+from app.review.signed_exports import intact_file, keep_file
 from app.review.state import Review
 
-EXPORT = "review.export"
+EXPORT, KEEP = "review.export", "review.keep_exports"
 # Up to this many cells, a file is written in about a second while the person waits.
 _QUICK_CELLS = {"csv": 3_000_000, "xlsx": 100_000}
-_KEPT_SECONDS = 24 * 3600
-
-
-class Content(StrEnum):
-    CORRECTED = "corrected"
-    COMPLETED = "completed"
-    LOG = "log"
-    QUERIES = "queries"
-    REPORT = "report"
+_DRAFT_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Export:
-    content: Content
-    format: Format
-    version_id: UUID | None  # None for the review as it stands.
+class Download:
+    file: Path | io.BytesIO
+    name: str
 
 
-def export(user: User, cohort_id: UUID, wanted: Export) -> tuple[bytes, str] | Job:
-    """A small file with its name, or the job that writes a large one."""
+def export(
+    user: User, cohort_id: UUID, wanted: Export, *, ready_url: str, back_url: str
+) -> Download | Job:
+    """A file that is kept or small, or else the job that writes it."""
     cohort = open_cohort(user, cohort_id, Role.STAFF)
-    review, version = _source(user, cohort, wanted)
-    name = _file_name(cohort, wanted, version)
-    audit(user, "cohort.export", cohort.id, f"{wanted.content}, {_label(version)}")
-    if _cell_count(review, wanted.content) > _QUICK_CELLS[wanted.format]:
+    version = _version(cohort, wanted)
+    if version and (kept := intact_file(version, wanted)):
+        return _hand_out(user, cohort, wanted, *kept)
+    review = review_of(version) if version else current_review(cohort)
+    if not _is_quick(review, wanted):
+        name = _file_name(cohort, wanted)
         return enqueue(
             user,
             EXPORT,
             cohort.id,
             title="Writing the export",
-            next_url=url_for("review.show_exports", cohort_id=cohort.id, ready=1),
-            back_url=url_for("review.show_exports", cohort_id=cohort.id),
+            next_url=ready_url,
+            back_url=back_url,
             arguments=msgspec.to_builtins(
                 {"export": wanted, "seen": review.seen, "name": name, "file": uuid4()}
             ),
         )
+    if version:
+        return _hand_out(user, cohort, wanted, *keep_file(cohort, version, wanted))
     path = cohort_path(cohort.id, "exports", uuid4())
     try:
-        _write(cohort, review, version, wanted, path)
-        return path.read_bytes(), name
+        write_export(cohort, review, None, wanted, path)
+        content = path.read_bytes()
     finally:
         remove(path)
+    return _hand_out(user, cohort, wanted, io.BytesIO(content), hashlib.sha256(content).hexdigest())
 
 
 def run_export(task: Task) -> None:
     cohort = open_cohort(task.user, task.subject_id, Role.STAFF)
     wanted = msgspec.convert(task.arguments["export"], Export)
-    review, version = _source(task.user, cohort, wanted)
-    review = review if version else review_as_seen(cohort, task.arguments["seen"])
     task.progress(0.2, "Writing the file")
     folder = cohort_path(cohort.id, "exports")
     for old in folder.glob("*"):
-        if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
+        if time.time() - old.stat().st_mtime > _DRAFT_SECONDS:
             remove(old)
-    _write(cohort, review, version, wanted, folder / task.arguments["file"])
+    if version := _version(cohort, wanted):
+        _signed_file(cohort, version, wanted)
+    else:
+        review = review_as_seen(cohort, task.arguments["seen"])
+        write_export(cohort, review, None, wanted, folder / task.arguments["file"])
 
 
-def written_file(user: User, cohort_id: UUID, job_id: UUID) -> tuple[Path, str]:
-    """The file that a job wrote, and its name."""
+def written_file(user: User, cohort_id: UUID, job_id: UUID) -> Download:
+    """The file that a job wrote."""
     cohort, job = open_cohort(user, cohort_id, Role.STAFF), open_job(user, job_id)
     if (job.kind, job.subject_id, job.status) != (EXPORT, cohort.id, Status.DONE):
         raise NotFoundError
+    wanted = msgspec.convert(job.arguments["export"], Export)
+    if version := _version(cohort, wanted):
+        return _hand_out(user, cohort, wanted, *_signed_file(cohort, version, wanted))
     if not (path := cohort_path(cohort.id, "exports", job.arguments["file"])).exists():
         raise NotFoundError
-    return path, job.arguments["name"]
+    return _hand_out(user, cohort, wanted, path, sha256_of(path))
 
 
-def _source(user: User, cohort: Cohort, wanted: Export) -> tuple[Review, Version | None]:
+def start_keeping(user: User, version: Version, next_url: str) -> None:
+    """In the transaction that signs the version."""
+    enqueue(
+        user,
+        KEEP,
+        version.cohort_id,
+        title=f"Writing the exports of version {version.number}",
+        next_url=next_url,
+        arguments={"version": str(version.id)},
+    )
+
+
+def run_keeping(task: Task) -> None:
+    """A large workbook takes minutes and is seldom wanted, so it waits for its first download."""
+    cohort = open_cohort(task.user, task.subject_id, Role.STAFF)
+    version = db.session.get_one(Version, UUID(task.arguments["version"]))
+    review, everything = review_of(version), exports_of(version)
+    for done, wanted in enumerate(everything):
+        task.progress(done / len(everything), f"Writing {wanted.name}")
+        if wanted.format == "csv":
+            _signed_file(cohort, version, wanted)
+        elif _is_quick(review, wanted):
+            # What no workbook can hold is explained to whoever asks for one.
+            with contextlib.suppress(InputError):
+                _signed_file(cohort, version, wanted)
+
+
+def _signed_file(cohort: Cohort, version: Version, wanted: Export) -> tuple[Path, str]:
+    return intact_file(version, wanted) or keep_file(cohort, version, wanted)
+
+
+def _version(cohort: Cohort, wanted: Export) -> Version | None:
     if wanted.version_id is None:
-        return current_review(cohort), None
-    owner, version, review = open_version(user, wanted.version_id, Role.STAFF)
-    if owner.id != cohort.id:
+        return None
+    version = db.session.get(Version, wanted.version_id)
+    if version is None or version.cohort_id != cohort.id:
         raise NotFoundError
-    return review, version
+    return version
 
 
-def _cell_count(review: Review, content: Content) -> int:
-    if content in (Content.CORRECTED, Content.COMPLETED):
-        return review.table.row_count * len(review.table.columns)
-    ledger = review.ledger
-    lines = {Content.LOG: ledger.lines, Content.QUERIES: ledger.open_queries}.get(content)
-    return 0 if lines is None else lines.size
+def _is_quick(review: Review, wanted: Export) -> bool:
+    return cell_count(review, wanted.content) <= _QUICK_CELLS[wanted.format]
 
 
-def _write(
-    cohort: Cohort, review: Review, version: Version | None, wanted: Export, path: Path
-) -> None:
-    content, ledger = wanted.content, review.ledger
-    with written_whole(path) as draft:
-        if content is Content.REPORT:
-            draft.write_text(review_report(cohort, review, version), encoding="utf-8")
-        elif content in (Content.LOG, Content.QUERIES):
-            frame = change_log(review) if content is Content.LOG else open_queries(review)
-            write_frame(frame, draft, format=wanted.format)
-        else:
-            completed = content is Content.COMPLETED
-            export_table(
-                upload_path(cohort.id),
-                review.table,
-                ledger.completed_changes if completed else ledger.corrected_changes,
-                draft,
-                format=wanted.format,
-                excluded_rows=ledger.excluded_rows.tolist(),
-                completed=completed,
-                limits=upload_limits(),
-            )
+def _hand_out(
+    user: User, cohort: Cohort, wanted: Export, file: Path | io.BytesIO, sha256: str
+) -> Download:
+    detail = f"{wanted.name}, {_label(cohort, wanted)}, SHA-256 {sha256}"
+    audit(user, "cohort.export", cohort.id, detail)
+    return Download(file, _file_name(cohort, wanted))
 
 
-def _label(version: Version | None) -> str:
+def _label(cohort: Cohort, wanted: Export) -> str:
+    version = _version(cohort, wanted)
     return f"v{version.number}" if version else "draft"
 
 
-def _file_name(cohort: Cohort, wanted: Export, version: Version | None) -> str:
-    suffix = "html" if wanted.content is Content.REPORT else wanted.format
-    return download_name(cohort, f"{_label(version)}-{wanted.content}.{suffix}")
+def _file_name(cohort: Cohort, wanted: Export) -> str:
+    return download_name(cohort, f"{_label(cohort, wanted)}-{wanted.name}")

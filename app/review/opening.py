@@ -64,11 +64,11 @@ def open_version(
     if version is None:
         raise NotFoundError
     cohort = open_cohort(user, version.cohort_id, role)
-    return (
-        cohort,
-        version,
-        review_at(cohort.id, version.reading_id, version.run_id, version.revision),
-    )
+    return cohort, version, review_of(version)
+
+
+def review_of(version: Version) -> Review:
+    return review_at(version.cohort_id, version.reading_id, version.run_id, version.revision)
 
 
 def _review(cohort: Cohort, revision: int) -> Review:

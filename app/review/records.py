@@ -51,7 +51,7 @@ class Proposal(Record):
 
 
 class Version(Record):
-    """A sign-off. Its reading, run and revision never change, so neither do its exports."""
+    """A sign-off. Its reading, run and revision never change."""
 
     __tablename__ = "versions"
     __table_args__ = (UniqueConstraint("cohort_id", "number"),)
@@ -59,6 +59,7 @@ class Version(Record):
     id: Mapped[UUID] = mapped_column(primary_key=True, default=uuid4)
     cohort_id: Mapped[UUID] = mapped_column(ForeignKey("cohorts.id", ondelete="CASCADE"))
     number: Mapped[int]
+    cohort_name: Mapped[str]  # As it was when signed.
     reading_id: Mapped[UUID]
     run_id: Mapped[UUID]
     revision: Mapped[int]
@@ -68,3 +69,16 @@ class Version(Record):
     open_count: Mapped[int]  # Queued findings that were not decided.
 
     user: Mapped[User] = relationship()
+
+
+class SignedExport(Record):
+    """A file of a signed version. Once this row exists, no other bytes go by its name."""
+
+    __tablename__ = "signed_exports"
+
+    version_id: Mapped[UUID] = mapped_column(
+        ForeignKey("versions.id", ondelete="CASCADE"), primary_key=True
+    )
+    name: Mapped[str] = mapped_column(primary_key=True)  # Such as "corrected.xlsx".
+    sha256: Mapped[str]
+    written_at: Mapped[datetime] = mapped_column(default=now)

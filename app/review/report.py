@@ -25,6 +25,7 @@ def review_report(cohort: Cohort, review: Review, version: Version | None) -> st
     return render_report(
         "review/report.html",
         cohort=cohort,
+        name=version.cohort_name if version else cohort.name,
         signed=version,
         time=version.time if version else now(),
         counts=tally(review),

@@ -7,12 +7,15 @@ from app.cohorts.records import Cohort
 from app.db import db, lock, transaction
 from app.engine.errors import InputError
 from app.engine.wording import counted
+from app.review.exports import start_keeping
 from app.review.opening import review_as_seen, seen_revision, versions_of
 from app.review.records import Version
 from app.review.tally import tally
 
 
-def sign_off(user: User, cohort: Cohort, seen: str, note: str, *, despite_open: bool) -> Version:
+def sign_off(
+    user: User, cohort: Cohort, seen: str, note: str, *, despite_open: bool, exports_url: str
+) -> Version:
     require(user, Role.STAFF)
     undecided = tally(review_as_seen(cohort, seen)).undecided
     if undecided and not despite_open:
@@ -26,6 +29,7 @@ def sign_off(user: User, cohort: Cohort, seen: str, note: str, *, despite_open: 
         version = Version(
             cohort_id=cohort.id,
             number=len(versions_of(cohort)) + 1,
+            cohort_name=cohort.name,
             reading_id=cohort.checked_reading_id,
             run_id=cohort.run_id,
             revision=cohort.revision,
@@ -34,6 +38,8 @@ def sign_off(user: User, cohort: Cohort, seen: str, note: str, *, despite_open: 
             open_count=undecided,
         )
         db.session.add(version)
+        db.session.flush()
+        start_keeping(user, version, exports_url)
         audit(user, "cohort.sign_off", cohort.id, f"version {version.number}")
     return version
 

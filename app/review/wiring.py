@@ -7,7 +7,7 @@ from app.engine.wording import counted
 from app.jobs.running import register_handler
 from app.review.checking import run_check
 from app.review.decisions import count_decisions
-from app.review.exports import EXPORT, run_export
+from app.review.exports import EXPORT, KEEP, run_export, run_keeping
 from app.review.opening import NotCheckedError, versions_of
 from app.review.pages import (  # noqa: F401 (they add the routes)
     causes,
@@ -31,6 +31,7 @@ def register(app: Flask) -> None:
     register_handler(app, CHECK, run_check)
     register_handler(app, ESTIMATE, run_estimates)
     register_handler(app, EXPORT, run_export)
+    register_handler(app, KEEP, run_keeping)
     on_delete(app, DeletionHook(losses=_losses))
 
 

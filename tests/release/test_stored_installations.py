@@ -1,5 +1,6 @@
 """What users stored with a release opens, whole, in this one."""
 
+import hashlib
 import json
 import zipfile
 
@@ -26,6 +27,11 @@ def test_a_released_data_directory_and_its_backup_open_whole(release, settings):
     owner, names = clinic.nobody(), record["arguments"] | {"name": "retrained-1"}
     owner.get("/sign-in").submit("Sign in", name=record["owner"], password=PASSWORD)
     assert observe(owner, names["cohort_id"], names["sign_off_id"]) == record["expected"]
+    exporting = owner.get(f"/cohorts/{names['cohort_id']}/exports")
+    corrected = exporting.submit("Download the corrected", version=names["sign_off_id"])
+    assert hashlib.sha256(corrected.response.data).hexdigest() in exporting.text
+    report = exporting.submit("Download the report", version=names["sign_off_id"])
+    assert report.heading.startswith("Review of =1+file")
 
     del names["token"]  # An invitation expires.
     pages = [

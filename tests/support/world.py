@@ -79,7 +79,7 @@ class World:
         reviewer.open("missing").submit("Show the estimates")
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("app.review.exports._QUICK_CELLS", {"csv": 0})
-            reviewer.download("corrected table")
+            reviewer.download("corrected table", version="")
         reviewer.open("score/diabetes").submit("Score and rank")
         reviewer.open("studies").submit("Run the study", target="7", budget="60")
         form = self.owner.get("/models/diabetes/retrain").follow("=1+file")

@@ -1,6 +1,5 @@
 """Signing a review off, and exporting it."""
 
-import io
 from uuid import UUID
 
 from flask import flash, redirect, render_template, request, send_file
@@ -13,10 +12,12 @@ from app.jobs.service import latest_job
 from app.jobs.views import follow
 from app.review import exports
 from app.review.effects import effects
+from app.review.export_files import Content, Export, exports_of
 from app.review.forms import ExportForm, SignOffForm
 from app.review.opening import versions_of
 from app.review.pages.blueprint import blueprint, opened, page_url
 from app.review.sign_off import current_version, sign_off
+from app.review.signed_exports import hashes_of
 from app.review.tally import tally
 from app.web.permissions import requires
 
@@ -46,25 +47,30 @@ def sign(cohort_id: UUID) -> ResponseReturnValue:
     if form.validate_on_submit():
         with form.reporting_errors():
             seen, despite_open = form.seen.data or "", form.despite_open.data
+            user, note, next_url = current_user(), form.note.data, page_url("show_exports", cohort)
             version = sign_off(
-                current_user(), cohort, seen, form.note.data, despite_open=despite_open
+                user, cohort, seen, note, despite_open=despite_open, exports_url=next_url
             )
             flash(f"Version {version.number} is signed off. It will never change.")
-            return redirect(page_url("show_exports", cohort))
+            return redirect(next_url)
     return show_sign_off(cohort_id, form)
 
 
 @blueprint.get("/exports")
 @requires(Role.STAFF)
 def show_exports(cohort_id: UUID, form: ExportForm | None = None) -> ResponseReturnValue:
-    cohort, _ = opened(cohort_id, Role.STAFF)
+    cohort, review = opened(cohort_id, Role.STAFF)
+    versions, keeping = versions_of(cohort), latest_job(cohort.id, [exports.KEEP])
     signed, job = current_version(cohort), latest_job(cohort.id, [exports.EXPORT], current_user())
     return render_template(
         "review/exports.html",
         cohort=cohort,
-        signed=signed,
+        draft_counts=None if signed else tally(review),
+        versions={version: exports_of(version) for version in versions},
+        hashes=hashes_of(cohort),
+        being_kept=keeping is not None and keeping.is_unfinished,
         written=job if "ready" in request.args and job and job.status is Status.DONE else None,
-        form=form or ExportForm(versions_of(cohort), draft=signed is None),
+        form=form or ExportForm(versions, draft=signed is None),
     )
 
 
@@ -73,19 +79,24 @@ def show_exports(cohort_id: UUID, form: ExportForm | None = None) -> ResponseRet
 def export(cohort_id: UUID) -> ResponseReturnValue:
     cohort, _ = opened(cohort_id, Role.STAFF)
     form = ExportForm(versions_of(cohort), draft=True)
-    if form.validate_on_submit() and request.form.get("content") in list(exports.Content):
+    if form.validate_on_submit() and request.form.get("content") in list(Content):
         with form.reporting_errors():
-            content = exports.Content(request.form["content"])
-            wanted = exports.Export(content, form.format.data, form.version.data)
-            made = exports.export(current_user(), cohort_id, wanted)
-            if isinstance(made, Job):
-                return follow(made)
-            return send_file(io.BytesIO(made[0]), as_attachment=True, download_name=made[1])
+            made = exports.export(
+                current_user(),
+                cohort_id,
+                Export(Content(request.form["content"]), form.format.data, form.version.data),
+                ready_url=page_url("show_exports", cohort, ready=1),
+                back_url=page_url("show_exports", cohort),
+            )
+            return follow(made) if isinstance(made, Job) else _send(made)
     return show_exports(cohort_id, form)
 
 
 @blueprint.get("/exports/<uuid:job_id>")
 @requires(Role.STAFF)
 def download_export(cohort_id: UUID, job_id: UUID) -> ResponseReturnValue:
-    path, name = exports.written_file(current_user(), cohort_id, job_id)
-    return send_file(path, as_attachment=True, download_name=name)
+    return _send(exports.written_file(current_user(), cohort_id, job_id))
+
+
+def _send(download: exports.Download) -> ResponseReturnValue:
+    return send_file(download.file, as_attachment=True, download_name=download.name)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any, BinaryIO
 
@@ -15,6 +15,7 @@ _MOST_ROWS = 1_048_576
 _LONGEST_TEXT = 32_767
 _MOST_DIGITS = 15  # A spreadsheet rounds anything longer, which would damage an identifier.
 _BATCH_ROWS = 10_000
+_CREATED = datetime(2000, 1, 1, tzinfo=UTC)  # The time of writing would make each copy differ.
 _NUMBER = {mark: re.compile(rf"-?(0|[1-9][0-9]*)(?:\{mark}([0-9]+))?") for mark in ".,"}
 _TINY = re.compile(r"-?[1-9](\.[0-9]+)?e-[0-9]{2}")
 _ISO = re.compile(r"(19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2})?")
@@ -37,6 +38,7 @@ def write_xlsx(
     if len(columns[0]) > _MOST_ROWS:
         raise InputError(f"A workbook holds at most {_MOST_ROWS:,} rows: export as CSV instead.")
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as workbook:
+        workbook.set_properties({"created": _CREATED})
         name = re.sub(r"[\[\]:*?/\\]", " ", sheet_name or "")[:31].strip("' ")
         sheet = workbook.add_worksheet(name or None)
         style = cache(lambda code: workbook.add_format({"num_format": code}) if code else None)
