@@ -84,7 +84,7 @@ def holdings(user: User) -> dict[str, int]:
         kind.noun(): db.session.scalar(sa.select(sa.func.count()).where(kind.owner_id == user.id))
         for kind in Owned.__subclasses__()
     }
-    return {noun: count for noun, count in counts.items() if count}
+    return {noun: count for noun, count in sorted(counts.items()) if count}
 
 
 def may_inherit(user: User) -> bool:

@@ -23,7 +23,7 @@ def test_a_slip_is_not_estimated_in_bulk_and_estimates_are_shown_first(reviewer)
     completed = reviewer.table("completed table")
     assert f"{completed[39]['weight_kg']} kg" in preview.text
     assert completed[3]["diastolic"] == "1000"
-    assert "after this page was opened" in preview.submit("Use these estimates").text
+    assert "done only once" in preview.submit("Use these estimates").text
 
 
 def test_overwriting_extreme_values_needs_a_reason_and_shows_whom_it_touches(start_review, ward):
