@@ -42,6 +42,8 @@ def test_the_review_can_be_done_by_keyboard_at_tablet_width(tab):
     key(tab, "Enter")
     expect(tab.get_by_role("alert")).to_contain_text("is not a number")
     assert_usable(tab)
+    expect(tab.locator("#value")).to_be_focused()
+    tab.keyboard.press("Escape")
     key(tab, "q")
     expect(status).to_contain_text("Queried")
 
