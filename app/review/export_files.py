@@ -60,7 +60,8 @@ def write_export(
         if content is Content.REPORT:
             draft.write_bytes(review_report(cohort, review, version).encode())
         elif content in (Content.LOG, Content.QUERIES):
-            frame = change_log(review) if content is Content.LOG else open_queries(review)
+            tabulate = change_log if content is Content.LOG else open_queries
+            frame = tabulate(review, first_release=bool(version and version.first_release))
             write_frame(frame, draft, format=wanted.format)
         else:
             completed = content is Content.COMPLETED

@@ -60,6 +60,7 @@ class Version(Record):
     cohort_id: Mapped[UUID] = mapped_column(ForeignKey("cohorts.id", ondelete="CASCADE"))
     number: Mapped[int]
     cohort_name: Mapped[str]  # As it was when signed.
+    first_release: Mapped[bool] = mapped_column(default=False)  # Release 1.0.0 signed it.
     reading_id: Mapped[UUID]
     run_id: Mapped[UUID]
     revision: Mapped[int]

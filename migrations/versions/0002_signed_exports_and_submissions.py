@@ -17,6 +17,11 @@ def upgrade() -> None:
         " (SELECT name FROM cohorts WHERE cohorts.id = versions.cohort_id)"
     )
 
+    op.add_column(
+        "versions",
+        sa.Column("first_release", sa.Boolean(), nullable=False, server_default=sa.true()),
+    )
+
     op.create_table(
         "signed_exports",
         sa.Column("version_id", sa.Uuid(), nullable=False),

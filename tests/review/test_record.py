@@ -37,6 +37,7 @@ def test_a_correction_that_is_queried_is_not_said_to_be_exported_as_typed(review
     report = BeautifulSoup(reviewer.download("report"), "html.parser").text
     assert "exported as typed" not in reviewer.open("sign-off").text
     assert "queried, kept as typed" not in report
+    assert "exported as typed" not in report
     assert "1 query" in report
 
 
