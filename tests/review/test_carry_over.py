@@ -258,3 +258,15 @@ def test_a_zero_that_is_now_read_as_real_is_not_replaced(follow_on, dated):
     newer = follow_on(dated)
     newer.open("columns").submit("Check", zero_4="real")
     assert (newer.table()[39]["weight_kg"], counts(newer)) == ("0", {"Dropped": 1, "Carried": 3})
+
+
+@pytest.mark.parametrize(("header", "diastolic"), [("Exported on", "100"), ("seen", "1000")])
+def test_one_date_for_a_whole_file_parts_its_rows_unless_it_is_of_the_export(
+    start_review, dated, header, diastolic
+):
+    earlier = start_review([{header: "2024-06-13"} | row for row in dated])
+    earlier.open("causes").submit("Correct all 3")
+    later = [{header: "2024-07-13"} | row for row in dated]
+    assert (
+        start_review(later, continues=str(earlier.cohort_id)).table()[3]["diastolic"] == diastolic
+    )

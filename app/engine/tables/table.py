@@ -75,8 +75,11 @@ class Table:
 
     @property
     def occasion(self) -> Column | None:
-        """What says when a row was recorded: its visit, or the first date but that of birth."""
-        dates = (c for c in self.with_role(Role.DATE) if not words.says(words.BIRTH, c.name))
+        """What says when a row was recorded: its visit, or the first date that may be one."""
+        others = words.BIRTH, words.EXPORT_TIME
+        dates = (
+            c for c in self.with_role(Role.DATE) if not any(words.says(p, c.name) for p in others)
+        )
         return self.visit or next(dates, None)
 
     @property

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.meaning.vocabulary import EXPORT_TIME, says
 from app.engine.tables.table import Table
 from app.review.carrying.fingerprints import MISSING, Hashes, combined, fingerprints
 from app.review.carrying.reasons import Reason
@@ -93,7 +94,15 @@ class _Files:
         names = [
             c.name for c in self.old.columns if c.name in self.new and c != self.old.identifier
         ]
+        names = [name for name in names if not self._dates_the_file(name)]
         return [(self.old.column(name), self.new.column(name)) for name in names]
+
+    def _dates_the_file(self, name: str) -> bool:
+        """The day of the export differs each time, and says nothing of an observation."""
+        return says(EXPORT_TIME, name) and all(
+            table.column(name).kind is Kind.DATE and len(table.typed[name].unique()) == 1
+            for table in (self.old, self.new)
+        )
 
     @cached_property
     def _times(self) -> list[tuple[Column, Column]]:

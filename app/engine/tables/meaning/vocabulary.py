@@ -81,6 +81,10 @@ PERSONAL = _phrase(
     r"|strasse|^(?:фио|фамилия|имя|氏名|cognome|achternaam|nom (?:et )?prenom)$"
 )
 NOTE = _phrase(r"notes?|comments?|remarks?|free text|narrative|bemerkung(?:en)?|commentaires?")
+EXPORT_TIME = _phrase(
+    r"export(?:ed|datum)?|extract (?:date|time)|(?:date|data) extracted|extracted (?:on|at)"
+    r"|download(?:ed)?|printed|(?:run|print|snapshot|refresh) date"
+)
 BIRTH = _phrase(
     r"dob|d o b|birth|birthdate|birthday|born|geb|geburtsdatum|naissance"
     r"|nacimiento|nascimento|nascita|geboortedatum"
