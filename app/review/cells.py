@@ -13,10 +13,11 @@ from app.engine.detect.findings import RIVAL_SEPARATOR
 from app.engine.detect.policy import Hold
 from app.engine.errors import InputError
 from app.engine.repair.eligibility import why_not_estimable
-from app.engine.tables.changes import parse_entry
-from app.engine.tables.columns import Column, Role
-from app.engine.tables.origins import line_noun, locate, name_line
+from app.engine.tables.changes import FEW_LABELS, parse_entry
+from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.origins import RowName, line_noun, locate, name_line, visit_noun
 from app.engine.tables.table import Table
+from app.engine.wording import plain_number
 from app.review import filling
 from app.review.drafting import typed_cells
 from app.review.ledger import Standing
@@ -35,6 +36,7 @@ class Cell:
     position: int | None  # The column's, as addresses name it.
     patient: str
     visit: str
+    visit_noun: str
     place: str  # In the user's file, such as "line 61". Empty for a whole column.
     typed: str
     was_missing: bool
@@ -48,6 +50,11 @@ class Cell:
     @property
     def name(self) -> str:
         return self.column.name if self.column else ""
+
+    @property
+    def parts(self) -> list[str]:
+        """Of its row's name."""
+        return RowName(self.patient, self.visit, self.place, self.visit_noun).parts
 
     @property
     def changed(self) -> bool:
@@ -93,6 +100,7 @@ def describe_cells(review: Review, cells: pd.DataFrame) -> list[Cell]:
         ],
         "patient": located["patient"],
         "visit": located["visit"],
+        "visit_noun": [visit_noun(table)] * len(cells),
         "place": ["" if pd.isna(line) else f"{noun} {line:,}" for line in located["line"]],
         "typed": typed_cells(table, cells),
         "was_missing": is_missing(table, cells),
@@ -181,6 +189,8 @@ def plan_entry(review: Review, cell: Cell, text: str, *, confirmed: bool) -> pd.
     value = parse_entry(_require_one_cell(cell), text)
     if value == cell.value and cell.state != Action.REPAIR.done:
         raise InputError("The cell already holds that value. If it is real, accept it.")
+    if cell.changed and value == cell.typed:
+        return plan_action(review, cell, Action.ACCEPT)
     doubt = _doubt(review.corrected, cell, value)
     if doubt and not confirmed:
         raise DoubtError(doubt)
@@ -193,6 +203,10 @@ def _doubt(table: Table, cell: Cell, value: str) -> str | None:
         and (at := pc.index(table.typed[cell.name], value).as_py()) >= 0
     ):
         return f"This identifier is in {name_line(table, at + 1)} too, so the two would be one."
+    if cell.column and cell.column.kind is Kind.NUMBER and cell.column not in table.measurements:
+        codes = pc.unique(table.values[cell.name]).to_numpy(zero_copy_only=False)
+        if len(codes) <= FEW_LABELS and value not in map(plain_number, codes[~np.isnan(codes)]):
+            return f"No row has {value} in {cell.column.label}."
     # A bound such as "<2" is as doubtful as its number.
     number = value.lstrip("<>=≤≥") if cell.column in table.measurements else value
     return doubt_entry(table, cell.row, cell.name, number)

@@ -33,6 +33,11 @@ def refuse_conflicts(
 
 def _overlap(table: Table, ours: pd.DataFrame, theirs: pd.DataFrame) -> bool:
     """They share a cell, or one excludes a row that the other is about."""
+    # A lone estimate would be stale at once. Among many, that is no reason to lose the rest.
+    if len(ours) == 1 and ours["action"].iloc[0] == Action.REPAIR:
+        changes = theirs["action"].isin((Action.CORRECT, Action.BLANK))
+        if ours["row"].isin(theirs["row"][changes]).any():
+            return True
     return np.isin(cell_keys(table, ours), cell_keys(table, theirs)).any().item() or any(
         one["row"].isin(other["row"][other["action"] == Action.EXCLUDE]).any()
         for one, other in ((ours, theirs), (theirs, ours))

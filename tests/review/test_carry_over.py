@@ -105,7 +105,7 @@ def test_a_value_typed_for_may_is_not_written_into_june(follow_on, dated):
     assert "P040" in newer.open("findings").text
     listed = newer.open("carry-over").follow("Dropped").text
     assert (
-        "P040 2024-05-22 line 41 Weight Corrected 0 kg to 81 kg Dropped The patient has" in listed
+        "P040 2024-05-22 · line 41 Weight Corrected 0 kg to 81 kg Dropped The patient has" in listed
     )
     assert "P004" not in listed
 
@@ -116,7 +116,7 @@ def test_with_no_date_the_rest_of_the_row_must_bear_it_out(reviewer, start_revie
     newer = start_review([*ward, ward[8]], continues=str(reviewer.cohort_id))
     assert [newer.table()[at]["diastolic"] for at in (3, 8, 13)] == ["1000", "1000", "100"]
     text = newer.open("carry-over").text
-    assert "Neither a date nor the other values" in text
+    assert "The other values do not show" in text
     assert "Several rows of this patient" in text
 
 
@@ -270,3 +270,43 @@ def test_one_date_for_a_whole_file_parts_its_rows_unless_it_is_of_the_export(
     assert (
         start_review(later, continues=str(earlier.cohort_id)).table()[3]["diastolic"] == diastolic
     )
+
+
+def remeasured(rows):
+    return [
+        row | {name: rows[at - 1][name] for name in ("height_cm", "potassium")}
+        for at, row in enumerate(rows)
+    ]
+
+
+@pytest.mark.parametrize("key", [{"Registration date": "2019-03-14"}, {"visit_date": "2024-05-14"}])
+def test_a_row_that_was_measured_anew_is_another_observation_whatever_its_date(
+    start_review, ward, key
+):
+    rows = [row | key for row in ward]
+    earlier = start_review(rows)
+    earlier.cell(50, "weight_kg").submit("Save", value="76")
+    assert earlier.table()[49]["weight_kg"] == "76"
+    newer = start_review(remeasured(rows), continues=str(earlier.cohort_id))
+    assert newer.table()[49]["weight_kg"] == ""
+    assert "do not show that it is the same observation" in newer.open("carry-over").text
+
+
+def test_numbered_visits_are_listed(start_review, ward):
+    rows = [
+        row | {"patient_id": f"P{at // 3}", "visit": str(at % 3 + 1)} for at, row in enumerate(ward)
+    ]
+    earlier = start_review(rows)
+    earlier.cell(4, "diastolic").submit("Blank")
+    newer = start_review(rows, continues=str(earlier.cohort_id))
+    assert "P1 visit 1 · line 5" in newer.open("carry-over").text
+
+
+def test_only_what_is_surely_mended_is_called_fixed_at_the_source(may, follow_on, dated):
+    may.cell(30, "potassium").submit("Query")
+    may.open("rows/7").submit("Exclude the row")
+    dated[29]["potassium"], dated[39]["weight_kg"], dated[6]["patient_id"] = "7.1", "74.0", "P907"
+    newer = follow_on(dated)
+    assert "3 carried over, 2 to look at again, 1 dropped" in newer.open("sign-off").text
+    may.open("history").submit("Undo")
+    assert "The earlier cohort has changed since" in newer.open("sign-off").text

@@ -52,3 +52,20 @@ def test_a_bulk_decision_leaves_a_correction_that_is_queried(reviewer):
     reviewer.cell(4, "diastolic").submit("Query")
     reviewer.open("findings?state=").submit("Accept", all_matching="y")
     assert pressures(reviewer, 4) == ("160", "96")
+
+
+def test_an_estimate_is_not_made_on_a_row_that_a_colleague_has_since_changed(reviewer):
+    opened = reviewer.cell(40, "weight_kg")
+    reviewer.colleague().cell(40, "age").submit("Save", value="47")
+    assert "doctor corrected age" in opened.submit("Use this estimate").text
+
+
+def test_typing_the_typed_value_again_goes_back_to_it(reviewer):
+    reviewer.cell(20, "systolic").submit("Swap with")
+    reviewer.cell(20, "systolic").submit("Save", value="70")
+    assert pressures(reviewer, 20) == ("70", "120")
+
+
+def test_a_code_that_no_row_has_is_not_taken_without_a_question(reviewer, ward):
+    reviewer.cell(1, "outcome").submit("Save", value="7")
+    assert reviewer.table()[0]["outcome"] == ward[0]["outcome"]

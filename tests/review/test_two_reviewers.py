@@ -115,7 +115,7 @@ class TwoReviewers:
         }
         assert counts == figures(BeautifulSoup(reviewer.download("report"), "html.parser"))
         assert min(min(line) for line in counts.values()) >= 0
-        assert counts["Rows", "All patients"] == [len(self.ward), len(exported)]
+        assert counts["Rows", "All rows"] == [len(self.ward), len(exported)]
 
         in_force = [line for line in self.log if line["state"] == "in force"]
         excluded = {line["row"] for line in in_force if line["action"] == "exclude"}

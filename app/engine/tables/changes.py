@@ -27,7 +27,7 @@ from app.engine.tables.texts import clean, quoted
 from app.engine.wording import listed, plain_number
 
 _LONGEST_ENTRY = 2_000
-_FEW_LABELS = 12
+FEW_LABELS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ def _number_entry(column: Column, cleaned: str) -> str:
 def _label_entry(column: Column, cleaned: str) -> str:
     label = label_finder(column.labels)(cleaned) or cleaned
     # A column with one label, such as a tick box, has not shown what else it allows.
-    if label not in column.labels and 1 < len(column.labels) <= _FEW_LABELS:
+    if label not in column.labels and 1 < len(column.labels) <= FEW_LABELS:
         choices = listed([quoted(each) for each in column.labels], "or")
         raise InputError(f"{column.label} has no label {quoted(cleaned)}: type {choices}.")
     return label

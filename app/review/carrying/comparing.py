@@ -37,8 +37,8 @@ def compare(earlier: Review, newer: Review) -> pd.DataFrame:
             )
 
     excludes, estimates = lines["action"] == Action.EXCLUDE, lines["action"] == Action.REPAIR
-    gone = excludes & lines["reason"].isin((Reason.PATIENT_GONE, Reason.COPY_GONE))
-    lines.loc[gone, "reason"] = Reason.REMOVED
+    # A patient who seems to have gone may be here under another identifier, so that is no fix.
+    lines.loc[excludes & (lines["reason"] == Reason.COPY_GONE), "reason"] = Reason.REMOVED
     edited = old["row"].isin(rows.index[~rows["unchanged"]])
     hold_back(lines, (estimates | (lines["column"] == "")) & edited, Reason.ROW_EDITED)
     hold_back(lines, excludes & old["row"].isin(rows.index[rows["fewer"]]), Reason.TWIN_GONE)
@@ -94,7 +94,8 @@ def _judge(
         (~same_text & is_mended, Reason.AS_CORRECTED),
         # A decision on a label may be about its very spelling.
         (same_text | ((was == now) & (ours.kind in PARSED)), Reason.CARRIED),
-        (np.append(newer.run.queued, False)[finding] | (now == MISSING), Reason.STILL_DOUBTFUL),
+        ((finding >= 0) | (now == MISSING), Reason.STILL_DOUBTFUL),
+        ((old["action"] == Action.CORRECT).to_numpy(), Reason.NOT_AS_CORRECTED),
     ]
     return np.select([case for case, _ in cases], [why for _, why in cases], Reason.NEW_VALUE)
 

@@ -6,8 +6,8 @@ A row's key is its identifier with every visit and date that both files have. Ro
 2. where a key repeats, by all their values;
 3. by the key as the review corrected it, leaving out the rows that it excluded.
 
-Only the first needs no more evidence, and only when its key says when the row was recorded.
-Every other pair must be borne out by the rest of the row.
+The first needs only that the rest of the row does not contradict it, where its key says when the
+row was recorded. Every other pair must be borne out by the rest of the row.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine.tables.columns import Column, Kind, Mark, Role
-from app.engine.tables.meaning.vocabulary import EXPORT_TIME, says
+from app.engine.tables.meaning.vocabulary import EXPORT_TIME, VISIT, says
 from app.engine.tables.table import Table
 from app.review.carrying.fingerprints import MISSING, Hashes, combined, fingerprints
 from app.review.carrying.reasons import Reason
@@ -58,7 +58,7 @@ class _Files:
         before, mended, after = self._keyed_rows(wanted)
         pairs = _pair_single(before, after)
         dated = self._is_dated(pairs.index.to_numpy())
-        pairs = pd.concat([pairs[dated], self._borne_out(pairs[~dated])])
+        pairs = pd.concat([self._uncontradicted(pairs[dated]), self._borne_out(pairs[~dated])])
 
         sizes = before["key"].map(before["key"].value_counts())
         new_sizes = before["key"].map(after["key"].value_counts()).fillna(0)
@@ -99,6 +99,8 @@ class _Files:
 
     def _dates_the_file(self, name: str) -> bool:
         """The day of the export differs each time, and says nothing of an observation."""
+        if self.old.column(name).role is Role.DATE and self.new.column(name).role is Role.IGNORED:
+            return True
         return says(EXPORT_TIME, name) and all(
             table.column(name).kind is Kind.DATE and len(table.typed[name].unique()) == 1
             for table in (self.old, self.new)
@@ -144,6 +146,7 @@ class _Files:
         if (
             not occasions
             or not occasions <= {ours.name for ours, _ in self._times}
+            or not self._name_visits(occasions)
             or self.identifiers[0].name != self.identifiers[1].name
             # If one of the two orders is a wrong guess, 3 April meets the visit of 4 March.
             or any(
@@ -158,11 +161,29 @@ class _Files:
             dated &= ~self._is_decided(ours.name, positions)
         return np.asarray(dated)
 
+    def _name_visits(self, occasions: set[str]) -> bool:
+        """A date of enrolment outlasts the values, and each sheet may have a visit 1."""
+        are_visits = self.old.visit or self.new.visit or any(says(VISIT, n) for n in occasions)
+        has_date = any(self.old.column(name).kind is Kind.DATE for name in occasions)
+        return bool(are_visits) and (has_date or self.old.sheet == self.new.sheet)
+
     def _pair_by_values(self, before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
         """Exact copies are paired in order, if there are as many as before."""
         ours = _with_copies(self.old, before, self._rest, self.new)
         theirs = _with_copies(self.new, after, [(b, a) for a, b in self._rest], self.old)
         return _as_pairs(ours.merge(theirs, on=["key", "values", "copies", "copy"]))
+
+    def _uncontradicted(self, pairs: pd.Series) -> pd.Series:
+        """A source mends a value or two. Where more have changed, they were measured anew."""
+        positions = pairs.index.to_numpy()
+        agree, differ = np.zeros((2, len(pairs)), np.int64)
+        for ours, theirs in (pair for pair in self._rest if pair[0].role is Role.MEASUREMENT):
+            was = fingerprints(self.old, ours.name, positions, theirs)
+            now = fingerprints(self.new, theirs.name, pairs.to_numpy(), ours)
+            known = (was != MISSING) & (now != MISSING) & ~self._is_decided(ours.name, positions)
+            agree += known & (was == now)
+            differ += known & (was != now)
+        return pairs[(differ <= 1) | (3 * differ <= agree)]
 
     def _borne_out(self, pairs: pd.Series) -> pd.Series:
         """The pairs in which every undecided cell agrees, and one of them tells visits apart."""

@@ -25,6 +25,7 @@ class Reason(IntEnum):
     HALF_A_SWAP = 3
     LOST_ITS_BASIS = 4
     TWIN_GONE = 5
+    NOT_AS_CORRECTED = 6
 
     NO_IDENTIFIER = 101
     OTHER_IDENTIFIER = 102
@@ -61,13 +62,14 @@ _WORDS = {
     Reason.HALF_A_SWAP: "The other half of the swap was not carried.",
     Reason.LOST_ITS_BASIS: "The estimate rested on values that no longer stand.",
     Reason.TWIN_GONE: "Another row of this visit has gone, so this may be the one to keep.",
+    Reason.NOT_AS_CORRECTED: "The value has changed, but not to what it was corrected to.",
     Reason.NO_IDENTIFIER: "No column identifies the patients in one of the files, or in both.",
     Reason.OTHER_IDENTIFIER: "The two files identify patients by different columns.",
-    Reason.PATIENT_GONE: "The patient is not in this file.",
+    Reason.PATIENT_GONE: "This file has nobody with that identifier.",
     Reason.VISIT_GONE: "The patient has no row with the same visit and dates in this file.",
     Reason.COPY_GONE: "The visit had several rows, and this one has gone.",
     Reason.AMBIGUOUS: "Several rows of this patient could be the same observation.",
-    Reason.NOT_BORNE_OUT: "Neither a date nor the other values show that it is the same row.",
+    Reason.NOT_BORNE_OUT: "The other values do not show that it is the same observation.",
     Reason.COLUMN_GONE: "The column is not in this file, or is kept out of the review.",
     Reason.READ_DIFFERENTLY: "The column is read differently: in another unit, say.",
     Reason.DECIDED_HERE: "A decision made in this cohort stands instead.",

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from flask import Blueprint, flash, g, redirect, request, session, url_for
+from flask import Blueprint, flash, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from app.access import Role
@@ -10,7 +10,7 @@ from app.accounts.current import current_user
 from app.cohorts.records import Cohort
 from app.engine.errors import InputError
 from app.engine.repair.choices import Imputer
-from app.engine.tables.origins import RowName, visit_noun
+from app.engine.tables.origins import RowName
 from app.jobs.views import follow
 from app.review import decisions, proposals
 from app.review.bulk import Bulk, Plan, describe_left_out, plan_bulk
@@ -31,9 +31,7 @@ _LAST_DECISION, _DECIDED_AT = "last_decision", "decided_at"
 
 
 def opened(cohort_id: UUID, role: Role = Role.VIEWER) -> tuple[Cohort, Review]:
-    cohort, review = open_review(current_user(), cohort_id, role)
-    g.visit_noun = visit_noun(review.table)  # For the macro that names rows.
-    return cohort, review
+    return open_review(current_user(), cohort_id, role)
 
 
 def announce(decision: Decision, decided_at: str = "") -> None:
