@@ -310,3 +310,9 @@ def test_only_what_is_surely_mended_is_called_fixed_at_the_source(may, follow_on
     assert "3 carried over, 2 to look at again, 1 dropped" in newer.open("sign-off").text
     may.open("history").submit("Undo")
     assert "The earlier cohort has changed since" in newer.open("sign-off").text
+
+
+@pytest.mark.parametrize("action", ["Accept", "Query"])
+def test_a_suspected_swap_that_was_left_as_typed_is_carried(reviewer, start_review, ward, action):
+    reviewer.open("findings").submit(action, all_matching="y")
+    assert "7 carried over." in start_review(ward, continues=str(reviewer.cohort_id)).open().text

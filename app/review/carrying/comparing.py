@@ -57,7 +57,8 @@ def hold_back_dependants(table: Table, lines: pd.DataFrame) -> None:
     changes = lines["action"].isin(CHANGING)
     carried = cell_keys(table, lines[changes & (lines["reason"] == Reason.CARRIED)])
     partners = cell_keys(table, lines.assign(column=lines["partner"]))
-    hold_back(lines, (lines["partner"] != "") & ~np.isin(partners, carried), Reason.HALF_A_SWAP)
+    halves = changes & (lines["partner"] != "")
+    hold_back(lines, halves & ~np.isin(partners, carried), Reason.HALF_A_SWAP)
     estimates = lines["action"] == Action.REPAIR
     lost = changes & ~estimates & ~lines["reason"].isin((Reason.CARRIED, Reason.AS_CORRECTED))
     hold_back(lines, estimates & lines["row"].isin(lines["row"][lost]), Reason.LOST_ITS_BASIS)
