@@ -13,7 +13,7 @@ def two_forms(clinic, nurse):
     doctor = clinic.person("doctor")
     patient = nurse.get("/patients/new").submit("Save", label="Ann", age="50", weight="80")
     patient.submit("Save sharing", people=str(doctor.user.id))
-    return (each.get(patient.path).follow("Edit the details") for each in (nurse, doctor))
+    return [each.get(patient.path).follow("Edit the details") for each in (nurse, doctor)]
 
 
 def test_the_second_to_edit_a_patient_is_told_and_neither_edit_is_lost(clinic, nurse):
