@@ -131,8 +131,10 @@ def as_charted(unit: Unit, values: Floats) -> Floats:
         base = unit.to_base(values)
         step = 10.0 ** (np.floor(np.log10(np.abs(base))) - _CHARTED_DIGITS + 1)
         charted = (np.rint(base / step) * step).round(9)
-        slack = 0.5 * unit.factor * 10.0 ** -count_decimals(values)
-        return np.where(np.abs(charted - base) < slack, charted, base)
+        moved = np.abs(charted - base) / (0.5 * unit.factor)
+        allowed = moved < 1  # Decimals only narrow this, and are slow to count.
+        allowed[allowed] = moved[allowed] < 10.0 ** -count_decimals(values[allowed])
+        return np.where(allowed, charted, base)
 
 
 def count_decimals(values: Floats) -> Indexes:

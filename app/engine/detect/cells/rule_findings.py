@@ -17,6 +17,7 @@ from app.engine.detect.findings import (
     join_findings,
     make_findings,
 )
+from app.engine.measures.measure import ADULT_YEARS
 from app.engine.plausibility import messages
 from app.engine.plausibility.codes import is_far_code
 from app.engine.plausibility.slips import read_plainly
@@ -122,7 +123,7 @@ def _of_column(table: Table, column: Column, years: Floats) -> Iterator[pd.DataF
     yield from found(
         impossible & ~coded & ~masked,
         partial(messages.outside_limits, measure, unit),
-        years,
+        np.minimum(years, ADULT_YEARS),  # Adults share a sentence, which is then written once.
         level=Level.ERROR,
         score=1.0,
         cause=Cause.LIMITS,

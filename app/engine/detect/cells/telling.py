@@ -20,7 +20,7 @@ from app.engine.detect.findings import (
     join_findings,
     make_findings,
 )
-from app.engine.measures.measure import RelationKind, Zero
+from app.engine.measures.measure import ADULT_YEARS, RelationKind, Zero
 from app.engine.plausibility import messages
 from app.engine.plausibility.slips import Mechanism, Slip
 from app.engine.tables.measured import Breach
@@ -111,7 +111,8 @@ def _all_words(
     """Many cells share a sentence, so each is written once."""
     broken, columns = set(cells.breach.tolist()) - {NO_BREACH}, [each.column for each in models]
     clauses = {number: breaches[number].describe(columns) for number in broken}
-    is_sure, age = cells.certainty * cells.score >= 0.5, np.where(cells.impossible, cells.age, 0)
+    is_sure = cells.certainty * cells.score >= 0.5
+    age = np.where(cells.impossible, np.minimum(cells.age, ADULT_YEARS), 0)
     fault = (
         cells.value,
         cells.queued,
