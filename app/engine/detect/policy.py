@@ -68,7 +68,7 @@ _WORDS = {
     Hold.UNEXPLAINED: "with no sure correction",
     Hold.GUESSED_COLUMN: "in a column whose measure or unit is not certain",
     Hold.BORNE_OUT: "that the patient's other values may bear out",
-    Hold.POSSIBLE: "that could be true as typed",
+    Hold.POSSIBLE: "that is possible or close to a limit",
     Hold.GUESS: "whose correction is a guess",
     Hold.ACCIDENT: "in a row with other slips",
     Hold.UNTESTED: "from a check by an earlier release",
