@@ -21,7 +21,7 @@ def test_a_cohort_is_ranked_with_its_own_columns_and_codes(clinic, nurse):
     )
     assert "Pregnant now has a new column: check its codes" in form.text
     ranking = form.submit("Score and rank")
-    assert "1 P005 line 6 – 2-hour glucose is well outside" in ranking.text
+    assert "1 P005 line 6 – The 2-hour glucose is already in the diabetic" in ranking.text
     assert "Body mass index: column 'q7'" in ranking.text
     assert "women only" in ranking.follow("Next").text
 

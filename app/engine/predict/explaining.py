@@ -48,6 +48,7 @@ def predict(
         False: specification.steps_below,
         None: (_FILL_IN, *specification.steps_above),
     }[above]
+    steps = tuple(step for flag in scores.alerts if flag.rows[0] for step in flag.steps) or steps
     # Routine advice must not read as an answer to a value that needs action now.
     first = ("Act first on the values pointed out above.",) if prediction.alerts else ()
     floor = scores.floors.item(0)

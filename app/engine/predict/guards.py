@@ -31,6 +31,7 @@ class Flag:
     text: str
     field: str = ""
     urgent: bool = False
+    steps: tuple[str, ...] = ()
 
 
 def amount(value: float, field: Field, measure: Measure) -> str:
@@ -167,7 +168,7 @@ class Guards:
             rows = column == self.specification.field(rule.field).position(rule.choice)
         else:
             rows = ~rule.within.excludes(column) & ~np.isnan(column)
-        return Flag(rows, rule.text, rule.field, rule.urgent)
+        return Flag(rows, rule.text, rule.field, rule.urgent, rule.steps)
 
     def _limits(self, position: int) -> str:
         measure = self.measures[position]

@@ -110,6 +110,7 @@ class Rule:
     choice: str = ""
     within: Range = _ANYWHERE
     urgent: bool = False  # Puts the patient at the top of a ranking, with or without a number.
+    steps: tuple[str, ...] = ()  # An alert's own advice, in place of the threshold's.
 
 
 @dataclass(frozen=True, kw_only=True)

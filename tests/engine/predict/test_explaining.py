@@ -71,10 +71,34 @@ def test_chest_pain_is_never_shown_as_protective(ask, pain):
 
 
 @pytest.mark.parametrize("glucose", ["200", ("11.1", "mmol/L"), "320"])
-def test_a_diagnostic_glucose_is_pointed_out_first_with_or_without_a_number(ask, glucose):
+def test_a_diagnostic_glucose_is_pointed_out_first_and_gets_no_number(ask, glucose):
     prediction = ask("diabetes", **WOMAN | {"glucose": glucose, "diastolic": "95"})
     assert "diagnostic threshold for diabetes" in prediction.alerts[0]
-    assert (prediction.probability is None) == (glucose == "320")
+    assert (prediction.probability, prediction.next_steps) == (None, ())
+
+
+def test_a_woman_with_diabetes_gets_no_chance_of_it(ask):
+    prediction = ask("diabetes", **WOMAN, diagnosed_diabetes="yes")
+    assert (prediction.probability, "already diagnosed" in prediction.reason) == (None, True)
+
+
+@pytest.mark.parametrize(("glucose", "is_impaired"), [("7.7", False), ("7.8", True), ("11", True)])
+def test_impaired_tolerance_has_its_own_advice_whatever_the_figure(ask, glucose, is_impaired):
+    slim = {"age": "22", "pregnancies": "0", "bmi": "19.5", "diabetes_pedigree": "0.1"}
+    advice = " ".join(ask("diabetes", **slim, glucose=(glucose, "mmol/L")).next_steps)
+    assert ("prevention programme" in advice) == is_impaired
+    assert ("within three years" in advice) != is_impaired
+
+
+def test_the_tolerance_test_takes_height_and_weight_for_the_bmi(ask):
+    sized = WOMAN | {"bmi": "", "height": "160", "weight": "51.2"}
+    assert (
+        ask("diabetes", **sized).probability == ask("diabetes", **WOMAN | {"bmi": "20"}).probability
+    )
+
+
+def test_a_value_far_beyond_the_training_range_gets_no_number(ask):
+    assert "well outside" in ask("diabetes", **WOMAN | {"age": "105"}).reason
 
 
 def test_screening_refers_far_below_one_half(ask):

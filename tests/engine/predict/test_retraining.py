@@ -85,8 +85,8 @@ def test_the_papers_recipe_gives_an_interval_an_explanation_and_no_sign_from_a_b
 
 
 def test_fences_treat_training_values_before_the_fit(gather, women):
-    women.loc[women.index[women["Outcome"] == 0][:6], "glucose"] = 900
     sample, specification = gather("diabetes", women).sample, load_shipped("diabetes").specification
+    sample.X[(sample.y == 0).nonzero()[0][:6], 2] = 900
     extreme = sample.X[sample.X[:, 2] == 900]
     chances = {
         treatment: fit_recipe(specification, Recipe(outliers=treatment), sample)
