@@ -1,6 +1,6 @@
 """One cell as a reviewer sees it, and the decisions that can be made on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from app.engine.errors import InputError
 from app.engine.repair.eligibility import why_not_estimable
 from app.engine.tables.changes import FEW_LABELS, parse_entry
 from app.engine.tables.columns import Column, Kind, Role
-from app.engine.tables.origins import RowName, line_noun, locate, name_line, visit_noun
+from app.engine.tables.origins import RowName, name_line, name_rows
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 from app.review import filling
@@ -30,14 +30,10 @@ class DoubtError(InputError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class Cell(RowName):
     row: int  # 0 for a whole column.
     column: Column | None  # None for a whole row.
     position: int | None  # The column's, as addresses name it.
-    patient: str
-    visit: str
-    visit_noun: str
-    place: str  # In the user's file, such as "line 61". Empty for a whole column.
     typed: str
     was_missing: bool
     finding: Any  # A line of the run's findings, whose `Index` is its number; or None.
@@ -50,11 +46,6 @@ class Cell:
     @property
     def name(self) -> str:
         return self.column.name if self.column else ""
-
-    @property
-    def parts(self) -> list[str]:
-        """Of its row's name."""
-        return RowName(self.patient, self.visit, self.place, self.visit_noun).parts
 
     @property
     def changed(self) -> bool:
@@ -90,7 +81,7 @@ def describe_cells(review: Review, cells: pd.DataFrame) -> list[Cell]:
     """`cells` has row and column, and is no longer than a page."""
     table, ledger = review.table, review.ledger
     cells = cells[["row", "column"]].reset_index(drop=True)
-    keys, located, noun = cell_keys(table, cells), locate(table, cells), line_noun(table)
+    keys, names = cell_keys(table, cells), name_rows(table, cells)
     deciding = ledger.deciding_lines(keys)
     parts = {
         "row": cells["row"].tolist(),
@@ -98,10 +89,7 @@ def describe_cells(review: Review, cells: pd.DataFrame) -> list[Cell]:
         "position": [
             place - 1 if place else None for place in places(table, cells["column"]).tolist()
         ],
-        "patient": located["patient"],
-        "visit": located["visit"],
-        "visit_noun": [visit_noun(table)] * len(cells),
-        "place": ["" if pd.isna(line) else f"{noun} {line:,}" for line in located["line"]],
+        **{f.name: [getattr(each, f.name) for each in names] for f in fields(RowName)},
         "typed": typed_cells(table, cells),
         "was_missing": is_missing(table, cells),
         "finding": _lines_at(review.run.findings, review.run.find(cells)),

@@ -55,9 +55,9 @@ SCHEMA = pa.schema(
 _WRITING = pa.ipc.IpcWriteOptions(compression="zstd")
 
 
-def pack(lines: pd.DataFrame) -> bytes:
-    sink, cells = pa.BufferOutputStream(), pa.Table.from_pandas(lines, SCHEMA, preserve_index=False)
-    with pa.ipc.new_stream(sink, SCHEMA, options=_WRITING) as writer:
+def pack(lines: pd.DataFrame, schema: pa.Schema | None = SCHEMA) -> bytes:
+    sink, cells = pa.BufferOutputStream(), pa.Table.from_pandas(lines, schema, preserve_index=False)
+    with pa.ipc.new_stream(sink, schema or cells.schema, options=_WRITING) as writer:
         writer.write_table(cells.replace_schema_metadata())
     return bytes(sink.getvalue())
 

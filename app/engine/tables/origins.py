@@ -97,10 +97,13 @@ def with_origins(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def name_rows(table: Table, cells: pd.DataFrame) -> list[RowName]:
-    """`cells` has row and column, and no whole column."""
+    """`cells` has row and column. A whole column has no name."""
     found, noun, counts = locate(table, cells), line_noun(table), visit_noun(table)
     parts = zip(*(found[field].tolist() for field in ORIGIN_FIELDS), strict=True)
-    return [RowName(patient, visit, f"{noun} {line:,}", counts) for patient, visit, line in parts]
+    return [
+        RowName(patient, visit, "" if pd.isna(line) else f"{noun} {line:,}", counts)
+        for patient, visit, line in parts
+    ]
 
 
 def cell_on_line(table: Table, line: int) -> tuple[int, str] | None:

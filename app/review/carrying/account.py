@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from app.access import NotFoundError
 from app.accounts.records import User
@@ -17,6 +16,7 @@ from app.db import db, now
 from app.review.carrying.reasons import Outcome, Reason
 from app.review.carrying.records import CarryOver
 from app.review.cells import Cell, describe_cells, is_shown
+from app.review.lines import pack, unpack
 from app.review.opening import current_review
 
 
@@ -79,7 +79,7 @@ def list_entries(
         return []
     audit_view(user, "cohort.view", account.earlier.id)
     earlier, newer = current_review(account.earlier), current_review(account.cohort)
-    stored = pa.ipc.open_stream(account.record.lines).read_pandas()
+    stored = unpack(account.record.lines).to_pandas()
     reasons = [reason for reason in Reason if outcome in (None, reason.outcome)]
     shown = stored[stored["reason"].isin(reasons)][start:stop]
     lines = earlier.ledger.lines.take(shown["line"].to_numpy())
@@ -97,10 +97,6 @@ def draft_account(
     user: User, cohort: Cohort, earlier: Cohort, lines: pd.DataFrame, withdrawn: int
 ) -> CarryOver:
     ordered = lines.take(np.argsort(lines["reason"].to_numpy(), kind="stable"))
-    sink, stored = pa.BufferOutputStream(), pa.Table.from_pandas(ordered, preserve_index=False)
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
-    with pa.ipc.new_stream(sink, stored.schema, options=options) as writer:
-        writer.write_table(stored)
     return CarryOver(
         cohort_id=cohort.id,
         earlier_id=earlier.id,
@@ -110,5 +106,5 @@ def draft_account(
         time=now(),
         withdrawn=withdrawn,
         counts={str(code): int(n) for code, n in lines["reason"].value_counts().items()},
-        lines=bytes(sink.getvalue()),
+        lines=pack(ordered, schema=None),
     )
