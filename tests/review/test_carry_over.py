@@ -6,6 +6,7 @@ from app.cohorts.records import Cohort
 from app.db import db, transaction
 from app.review.carrying import service
 from app.review.carrying.records import CarryOver
+from tests.support.columns import as_workbook
 from tests.support.ward import Reviewer, as_csv
 
 
@@ -316,3 +317,19 @@ def test_only_what_is_surely_mended_is_called_fixed_at_the_source(may, follow_on
 def test_a_suspected_swap_that_was_left_as_typed_is_carried(reviewer, start_review, ward, action):
     reviewer.open("findings").submit(action, all_matching="y")
     assert "7 carried over." in start_review(ward, continues=str(reviewer.cohort_id)).open().text
+
+
+@pytest.mark.parametrize(("sheet", "diastolic"), [("May", "100"), ("June", "1000")])
+def test_a_visit_number_on_another_sheet_needs_its_whole_row(nurse, ward, sheet, diastolic):
+    rows = [
+        row | {"patient_id": f"P{at // 3}", "visit": str(at % 3 + 1)} for at, row in enumerate(ward)
+    ]
+
+    def review(name, **fields):
+        book = as_workbook(**{name: as_csv(rows)})
+        return Reviewer(nurse, nurse.checked(book, "ward.xlsx", **fields).cohort_id, list(rows[0]))
+
+    earlier = review("May")
+    earlier.cell(4, "diastolic").submit("Correct to 100")
+    rows[3]["potassium"] = "5.1"
+    assert review(sheet, continues=str(earlier.cohort_id)).table()[3]["diastolic"] == diastolic
