@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.engine.arrays import Floats, Mask
+from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.measures.measure import Relation, Zero
 from app.engine.plausibility import messages
 from app.engine.plausibility.relations import comparisons, is_broken
@@ -24,17 +24,36 @@ class Breach(NamedTuple):
         return messages.breach(self.relation, [columns[at].label for at in self.columns])
 
 
+def written_cells(table: Table, column: Column) -> tuple[Indexes, Floats]:
+    """The positions at which somebody wrote a number, and the numbers.
+
+    A censored or an estimated cell is never a suspect.
+    """
+    positions = np.flatnonzero(table.cell_marks(column.name) == Mark.VALUE)
+    return positions, table.numbers(column.name)[positions].clip(-_LARGEST_NUMBER, _LARGEST_NUMBER)
+
+
 def written(table: Table, column: Column) -> Floats:
-    """The numbers that somebody wrote. A censored or an estimated cell is never a suspect."""
-    numbers = table.numbers(column.name).clip(-_LARGEST_NUMBER, _LARGEST_NUMBER)
-    return np.where(table.cell_marks(column.name) == Mark.VALUE, numbers, np.nan)
+    """The written numbers, with NaN in the other rows."""
+    positions, numbers = written_cells(table, column)
+    if len(positions) == table.row_count:
+        return numbers
+    spread = np.full(table.row_count, np.nan)
+    spread[positions] = numbers
+    return spread
+
+
+def is_doubted(column: Column, numbers: Floats) -> Mask:
+    """The zeros and codes that are not, or may not be, measurements."""
+    doubted = (*column.codes, *column.recurring, *([] if column.zero is Zero.REAL else [0]))
+    return np.isin(numbers, doubted) if doubted else np.zeros(len(numbers), bool)
 
 
 def measured(table: Table, column: Column) -> Floats:
-    """The written numbers, less the zeros and codes that are not, or may not be, measurements."""
+    """The written numbers, less the doubted ones."""
     numbers = written(table, column)
-    doubted = (*column.codes, *column.recurring, *([] if column.zero is Zero.REAL else [0]))
-    return np.where(np.isin(numbers, doubted), np.nan, numbers) if doubted else numbers
+    numbers[is_doubted(column, numbers)] = np.nan
+    return numbers
 
 
 def age_column(columns: Iterable[Column]) -> Column | None:
