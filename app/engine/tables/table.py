@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from app.engine.arrays import Indexes
 from app.engine.errors import InputError
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
-from app.engine.tables.columns import Column, Role
+from app.engine.tables.columns import Column, Mark, Role
 from app.engine.tables.meaning import vocabulary as words
 
 # Release 1.0.0's reader was the first. It tested no guess against the file, took a key under the
@@ -105,6 +106,12 @@ class Table:
 
     def cell_marks(self, name: str) -> NDArray[np.int8]:
         return np.asarray(self.marks[name].to_numpy(), dtype=np.int8)
+
+    def filled(self, name: str) -> tuple[Indexes, NDArray[np.int8]]:
+        """The positions of a column's cells that are not blank, in order, and their marks."""
+        marks = self.cell_marks(name)
+        positions = np.flatnonzero(marks != Mark.BLANK.value)
+        return positions, marks[positions]
 
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """The values as pandas holds them, indexed by position."""
