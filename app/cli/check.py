@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from app.cli.inputs import files_read, open_rules, open_table, rules_option, table_options
+from app.cli.loading import loading_libraries
 from app.cli.outputs import refuse_overwriting, say
 from app.cli.progress import progress_bar
 from app.cli.scheduler import open_workplace, scheduler_option
@@ -90,24 +92,20 @@ def check(
     FILE is not changed. The exit status is 0 whether or not anything is found, unless --fail-on
     makes it 1. For input that cannot be used it is 2.
     """
-    options = CheckOptions(
-        method=Method(method),
-        k=k,
-        alpha=alpha,
-        grouping=Grouping(grouping),
-        rules=open_rules(rules),
-    )
+    options = CheckOptions(method=Method(method), k=k, alpha=alpha, grouping=Grouping(grouping))
 
-    from app.engine.detect.check import check as check_table
-    from app.engine.reports.check_report import (
-        FILES,
-        FINDINGS,
-        REPORT,
-        refuse_foreign_sites_file,
-        write_check_files,
-    )
-    from app.engine.reports.summary import summarise
+    with loading_libraries():
+        from app.engine.detect.check import check as check_table
+        from app.engine.reports.check_report import (
+            FILES,
+            FINDINGS,
+            REPORT,
+            refuse_foreign_sites_file,
+            write_check_files,
+        )
+        from app.engine.reports.summary import summarise
 
+    options = replace(options, rules=open_rules(rules))
     file = Path(source["file"])
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must name a folder, and {out} is a file.")

@@ -26,7 +26,7 @@ from app.engine.plots.style import (
     wrapped,
 )
 from app.engine.plots.window import Window
-from app.engine.tables.origins import WHOLE_ROW, name_rows
+from app.engine.tables.origins import WHOLE_ROW, line_noun, lines_of_cells, name_rows
 from app.engine.tables.showing import shown_column, shown_numbers
 
 SAMPLE_ROWS = 20_000
@@ -134,20 +134,19 @@ class Frame:
 
     def cells(self, positions: Indexes) -> pd.DataFrame:
         """The row and column that each point stands for: the marked cell, where it has a mark."""
-        unmarked = self.names[0] if len(self.names) == 1 else WHOLE_ROW
-        columns = np.full(len(positions), unmarked, object)
-        if (marked := self.ranks[positions] > 0).any():
-            columns[marked] = self._marked_columns.loc[positions[marked] + 1].to_numpy()
-        return pd.DataFrame({"row": positions + 1, "column": columns})
+        return pd.DataFrame({"row": positions + 1, "column": self._columns_at(positions)})
 
-    def row_labels(self, cells: pd.DataFrame, links: Links | None) -> list[str]:
-        names = name_rows(self.cohort.table, cells)
-        return [joined(name.parts) if links else name.place.capitalize() for name in names]
+    def row_labels(self, positions: Indexes, links: Links | None) -> list[str]:
+        table = self.cohort.table
+        if links:
+            return [joined(name.parts) for name in name_rows(table, self.cells(positions))]
+        noun = line_noun(table).capitalize()
+        lines = lines_of_cells(table, positions, self._columns_at(positions))
+        return [f"{noun} {line:,}" for line in lines.tolist()]
 
     def points(self, positions: Indexes, links: Links | None) -> Trace:
         """The part of a trace that puts these rows in place, with their labels and links."""
-        cells = self.cells(positions)
-        lines = [self.row_labels(cells, links)]
+        lines = [self.row_labels(positions, links)]
         for name in self.names:
             column = self.cohort.table.column(name)
             label, unit = wrapped(column.label), text(column.symbol, 16)
@@ -159,7 +158,8 @@ class Frame:
         trace |= dict(zip("xy", self.placed(positions), strict=False))
         labels = {"hovertext": ["<br>".join(own) for own in zip(*lines, strict=True)]}
         if links:
-            trace["customdata"] = list(map(links.cell, cells["row"].tolist(), cells["column"]))
+            rows = (positions + 1).tolist()
+            trace["customdata"] = list(map(links.cell, rows, self._columns_at(positions)))
         return trace | labels
 
     def flag_traces(self, number: int, links: Links | None) -> list[Trace]:
@@ -173,7 +173,7 @@ class Frame:
                 continue
             leaders, sizes = stacks.leaders[own], stacks.sizes[own]
             trace = self.points(leaders, links)
-            for index, name in enumerate(self.cells(leaders)["column"]):
+            for index, name in enumerate(self._columns_at(leaders)):
                 size = int(sizes[index])
                 # With two measures or more, the mark alone does not say which is meant.
                 which = f"{wrapped(self.cohort.table.column(name).label)}: " if name else ""
@@ -197,6 +197,14 @@ class Frame:
     def _flagged(self) -> tuple[Indexes, Floats]:
         positions = np.flatnonzero(self.cohort.included & (self.ranks > 0))
         return positions, self.coordinates(positions)
+
+    def _columns_at(self, positions: Indexes) -> NDArray[np.object_]:
+        if len(self.names) == 1:
+            return np.full(len(positions), self.names[0], object)
+        columns = np.full(len(positions), WHOLE_ROW, object)
+        if (marked := self.ranks[positions] > 0).any():
+            columns[marked] = self._marked_columns.loc[positions[marked] + 1].to_numpy()
+        return columns
 
     @cached_property
     def _marked_columns(self) -> pd.Series:

@@ -109,7 +109,7 @@ def pointer(frame: Frame, row: int | None, links: Links | None) -> list[Trace]:
     # The label leans towards the middle, where there is room for it.
     leans = [at > w.low + w.width / 2 for at, w in zip(place.values(), frame.windows, strict=True)]
     arrow = {"arrowhead": 2, "arrowwidth": 2, "arrowcolor": INK, "standoff": 12}
-    (name,) = frame.row_labels(frame.cells(np.array([row - 1])), links)
+    (name,) = frame.row_labels(np.array([row - 1]), links)
     label = {
         "text": name.replace(" · ", "<br>"),
         "bgcolor": "white",

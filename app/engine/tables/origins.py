@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from app.engine.arrays import Indexes
 from app.engine.tables.columns import Column
@@ -75,6 +76,15 @@ def lines_at(table: Table, positions: Indexes, name: str = WHOLE_ROW) -> Indexes
     return np.asarray(own.take(positions), np.intp)
 
 
+def lines_of_cells(table: Table, positions: Indexes, names: ArrayLike) -> Indexes:
+    """As `lines_at`, for cells that each have a column of their own."""
+    lines = lines_at(table, positions)
+    if table.lines is not None and len(table.lines.column_names) > 1:
+        for name, at in pd.Series(positions).groupby(np.asarray(names)).indices.items():
+            lines[at] = lines_at(table, positions[at], str(name))
+    return lines
+
+
 def name_line(table: Table, row: int, name: str = WHOLE_ROW) -> str:
     """Such as `line 61`."""
     return f"{line_noun(table)} {lines_at(table, np.array([row - 1]), name)[0]:,}"
@@ -88,9 +98,7 @@ def locate(table: Table, cells: pd.DataFrame) -> pd.DataFrame:
     for key, column in (("patient", table.identifier), ("visit", table.occasion)):
         texts = table.typed[column.name].take(taken).fill_null("").to_pandas() if column else ""
         found[key] = texts
-    lines = np.zeros(len(cells), np.intp)
-    for name, at in cells.groupby("column", sort=False).indices.items():
-        lines[at] = lines_at(table, positions[at].clip(0), str(name))
+    lines = lines_of_cells(table, positions.clip(0), cells["column"])
     found["line"] = pd.arrays.IntegerArray(lines, positions < 0)
     return found.set_axis(cells.index)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from app.engine.tables.grid import Dialect
 
 _MAY_BE_FORMULA = r"^[\s]*[-+=@]"
+_FORMULA_STARTS = b"-+=@ \f"  # With the white space that needs no quotes.
 # Signed numbers, and results such as `++`, can compute nothing.
 _HARMLESS = r"^\s*([-+]+|[-+] ?[0-9.,][0-9.,' ]*([eE][-+]?[0-9]+)? ?(%|[\pL°]+(/\pL+)?)?)\s*$"
 # Nor can a telephone number in which two groups of digits have no operator between them. It has no
@@ -49,6 +50,8 @@ def write_csv(
 
 
 def _field(cells: pa.Array, dialect: Dialect, harmless: str) -> pa.Array:
+    if _is_plain(cells, dialect.separator):
+        return cells
     encoded = cells.dictionary_encode()
     texts = encoded.dictionary
     risky = pc.and_not(
@@ -63,3 +66,17 @@ def _field(cells: pa.Array, dialect: Dialect, harmless: str) -> pa.Array:
         doubled = pc.replace_substring(texts, '"', '""')
         texts = pc.if_else(needs_quotes, pc.binary_join_element_wise('"', doubled, '"', ""), texts)
     return texts.take(encoded.indices)
+
+
+def _is_plain(cells: pa.Array, separator: str) -> bool:
+    """Whether the bytes alone rule out quotes and formulas, which spares a search of each cell."""
+    if cells.type != pa.string() or not len(cells):
+        return False
+    _, ends, characters = cells.buffers()
+    offsets = np.frombuffer(ends, np.int32, len(cells) + 1, 4 * cells.offset)
+    data = bytes(memoryview(characters or b"")[offsets[0] : offsets[-1]])
+    if any(sign.encode() in data for sign in f'"\r\n,;\t{separator}'):
+        return False
+    # An empty cell takes the next one's first byte, which that cell is judged by anyway.
+    firsts = np.frombuffer(data + b"0", np.uint8)[offsets[:-1] - offsets[0]].tobytes()
+    return not any(sign in firsts for sign in _FORMULA_STARTS)

@@ -14,8 +14,6 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
 
 from app.engine.errors import InputError
 from app.engine.tables.answers import Assumption
@@ -91,11 +89,14 @@ def _detect_separator(sample: str) -> str:
     text = "\n".join(lines)
     if "," not in lines[0] and "," in text and all(map(_COMMA_NUMBER.fullmatch, lines[1:])):
         return ";"  # One column of numbers with decimal commas.
-    dialects = [SimpleDialect(sign, '"', "") for sign in _SEPARATORS if sign in text]
-    if not dialects:
-        return _rare_separator(lines)
-    if len(dialects) == 1:
-        return str(dialects[0].delimiter)
+    signs = [sign for sign in _SEPARATORS if sign in text]
+    if len(signs) < 2:
+        return signs[0] if signs else _rare_separator(lines)
+    # Importing CleverCSV takes longer than splitting most files.
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    dialects = [SimpleDialect(sign, '"', "") for sign in signs]
     scores = ConsistencyDetector().compute_consistency_scores(text, dialects)
     return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
 
