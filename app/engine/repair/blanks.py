@@ -29,6 +29,9 @@ class ColumnBlanks:
     def needs_naming(self) -> bool:
         return bool(self.why_naming)
 
+    def is_filled(self, named: Collection[str]) -> bool:
+        return bool(self.fillable_count) and (self.column in named or not self.needs_naming)
+
 
 def survey_blanks(table: Table) -> list[ColumnBlanks]:
     """Every column that has an empty cell or a word for missing, in the table's order."""
@@ -37,7 +40,12 @@ def survey_blanks(table: Table) -> list[ColumnBlanks]:
 
 def fillable_cells(table: Table, named: Collection[str] = ()) -> pd.DataFrame:
     """The blanks (row, column) that may be estimated, with those of the `named` columns."""
-    rows = {name: np.flatnonzero(fillable) + 1 for name, fillable, _ in _chosen(table, named)}
+    _refuse_unfillable(table, named)
+    rows = {
+        summary.column: np.flatnonzero(fillable) + 1
+        for summary, fillable, _ in _survey(table)
+        if summary.is_filled(named)
+    }
     owners = np.repeat(np.arange(len(rows)), [len(part) for part in rows.values()])
     return pd.DataFrame(
         {
@@ -47,9 +55,14 @@ def fillable_cells(table: Table, named: Collection[str] = ()) -> pd.DataFrame:
     )
 
 
-def fillable_columns(table: Table, named: Collection[str] = ()) -> dict[str, tuple[Gap, ...]]:
-    """The columns of `fillable_cells`, each with the rules on where it stays blank."""
-    return {name: gaps for name, _, gaps in _chosen(table, named)}
+def fillable_columns(
+    table: Table, named: Collection[str] = ()
+) -> tuple[dict[str, tuple[Gap, ...]], list[ColumnBlanks]]:
+    """The columns of `fillable_cells`, with the rules on where each stays blank; and the survey."""
+    _refuse_unfillable(table, named)
+    found = [(summary, gaps) for summary, _, gaps in _survey(table)]
+    chosen = {summary.column: gaps for summary, gaps in found if summary.is_filled(named)}
+    return chosen, [summary for summary, _ in found]
 
 
 def blank_cells(table: Table, column: str) -> Mask:
@@ -57,13 +70,10 @@ def blank_cells(table: Table, column: str) -> Mask:
     return np.asarray((marks == Mark.BLANK.value) | (marks == Mark.MISSING_CODE.value))
 
 
-def _chosen(table: Table, named: Collection[str]) -> Iterator[tuple[str, Mask, tuple[Gap, ...]]]:
+def _refuse_unfillable(table: Table, named: Collection[str]) -> None:
     for name in named:
         if reason := why_not_estimable(table, name):
             raise InputError(f"{name!r} cannot be filled. {reason}")
-    for summary, fillable, gaps in _survey(table):
-        if summary.fillable_count and (summary.column in named or not summary.needs_naming):
-            yield summary.column, fillable, gaps
 
 
 def _survey(table: Table) -> Iterator[tuple[ColumnBlanks, Mask, tuple[Gap, ...]]]:

@@ -1,6 +1,6 @@
 """Columns of numbers and labels as one standardised matrix, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.engine.arrays import Indexes
 from app.engine.repair.support import (
     find_gaps,
     leave_gaps,
@@ -113,9 +114,22 @@ class Coding:
             start += coding.width
         return blocks
 
-    def encode(self, columns: Sequence[NDArray[Any]]) -> Matrix:
-        parts = [coding.encode(columns[position]) for position, coding in self.columns.items()]
-        return np.hstack([np.empty((len(columns[0]), 0)), *parts])
+    @property
+    def owners(self) -> Indexes:
+        """For each column of the matrix, the position of the column that it comes from."""
+        widths = [coding.width for coding in self.columns.values()]
+        return np.repeat(np.array(list(self.columns), np.intp), widths)
+
+    def encode(self, columns: Mapping[int, NDArray[Any]], count: int) -> Matrix:
+        matrix = np.empty((count, len(self.owners)))
+        for position, coding in self.columns.items():
+            matrix[:, self.blocks[position]] = coding.encode(columns[position])
+        return matrix
+
+
+def place_among(kept: Indexes, block: slice) -> slice:
+    """Where a block lies in a matrix that has only the sorted `kept` columns."""
+    return slice(*np.searchsorted(kept, [block.start, block.stop]).tolist())
 
 
 def column_means(matrix: Matrix) -> Matrix:

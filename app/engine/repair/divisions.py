@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from app.engine.arrays import Indexes, Mask
 from app.engine.measures.measure import Zero
@@ -47,9 +48,15 @@ class Levels:
         self.is_blank = np.arange(len(self.owners)) == self._starts[self.owners]
         self.planned = np.array([it.planned for it in divisions], bool)[self.owners]
         self.sizes = np.concatenate([counts[:0], *(it.count() for it in divisions)])
-        self._sample = np.empty((len(range(0, row_count, self.stride)), len(divisions)), np.int32)
+        sample = np.empty((len(range(0, row_count, self.stride)), len(divisions)), np.int32)
         for at, division in enumerate(divisions):
-            self._sample[:, at] = division.levels[:: self.stride] + self._starts[at]
+            sample[:, at] = division.levels[:: self.stride] + self._starts[at]
+        # Most of a wide export is blank, so only a row's other levels are listed.
+        is_listed = sample != self._starts[:-1]
+        levels, ends = sample[is_listed], np.append(0, is_listed.sum(axis=1).cumsum())
+        self._sample = csr_array(
+            (np.ones(len(levels), bool), levels, ends), (len(sample), len(self.owners))
+        )
 
     def span(self, at: int) -> slice:
         """The levels of one division."""
@@ -57,7 +64,10 @@ class Levels:
 
     def count_sample(self, rows: Mask) -> Indexes:
         """How many of these rows each level has, among every `stride`th row."""
-        return np.bincount(self._sample[rows[:: self.stride]].ravel(), minlength=len(self.sizes))
+        chosen = np.flatnonzero(rows[:: self.stride])
+        counts = np.bincount(self._sample[chosen].indices, minlength=len(self.sizes))
+        counts[self.is_blank] = len(chosen) - np.add.reduceat(counts, self._starts[:-1])
+        return counts
 
 
 def find_divisions(table: Table) -> list[Division]:

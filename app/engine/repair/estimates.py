@@ -17,7 +17,7 @@ from app.engine.progress import Progress, silent, stage
 from app.engine.repair.blanks import blank_cells
 from app.engine.repair.calibration import Accuracy
 from app.engine.repair.choices import Imputer, make_imputer
-from app.engine.repair.coding import Matrix
+from app.engine.repair.coding import Matrix, NumberCoding
 from app.engine.repair.consistency import Draft, Formula, learn_formulas, reconcile
 from app.engine.repair.eligibility import holds_codes, is_predictor, why_not_estimable
 from app.engine.repair.history import History
@@ -118,7 +118,8 @@ class CellEstimator:
     def _estimate_rows(
         self, table: Table, timeline: Timeline, rows: Rows, wanted: Positions, unknown: Positions
     ) -> list[pa.Table]:
-        own = trusted_frame(table, self.predictors, rows, unknown)
+        needed = [name for name in self.imputer.needed_columns() if name in table]
+        own = trusted_frame(table, needed, rows, unknown)
         found = self.imputer.estimate(own.join(self.history.read(table, timeline, rows, unknown)))
         asked = {
             name: found[name][among(rows, positions)[found[name].index]]
@@ -126,11 +127,11 @@ class CellEstimator:
             if name in found
         }
         related = {name for it in table.relations for name in it.names}
-        years = _trusted_ages(table, rows, unknown)
+        years, codings = _trusted_ages(table, rows, unknown), self.imputer.number_codings()
         drafts = {
-            name: self._draft(table, name, rows, unknown, asked.get(name), years)
+            name: self._draft(table, name, rows, unknown, asked.get(name), years, codings.get(name))
             for name in self.predictors
-            if name not in self.imputer.categorical and (name in asked or name in related)
+            if (name in asked or name in related) and name not in self.imputer.categorical
         }
         reconcile(drafts, self.formulas, table.relations)
         lines = {name: _lines(name, rows, asked[name], drafts.get(name)) for name in asked}
@@ -148,6 +149,7 @@ class CellEstimator:
         unknown: Positions,
         asked: pd.DataFrame | None,
         years: Matrix,
+        coding: NumberCoding | None,
     ) -> Draft:
         # An earlier estimate is nothing to learn from, but a new one must still agree with it.
         value = trusted_values(table, table.column(name), rows, unknown, estimates=True)
@@ -155,7 +157,6 @@ class CellEstimator:
         if asked is not None:
             at = asked.index.to_numpy()
             value[at], low[at], high[at] = (asked[it].to_numpy() for it in ("value", "low", "high"))
-        coding = self.imputer.number_coding(name)
         return Draft(table.column(name), value, low, high, coding, years)
 
 
@@ -207,7 +208,8 @@ def fit_estimator(
     outcome = table.outcome and trusted_values(table, table.outcome, rows, unknown)
     sample = {it.name: frame[it.name].to_numpy() for it in table.measurements if it.name in frame}
     formulas = learn_formulas(table, sample)
-    return CellEstimator(model.fit(frame, outcome), predictors, list(columns), formulas, history)
+    history = history.only(set(model.fit(frame, outcome).needed_columns()))
+    return CellEstimator(model, predictors, list(columns), formulas, history)
 
 
 def _permitted(table: Table, wanted: Positions) -> Positions:

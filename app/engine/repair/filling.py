@@ -9,7 +9,7 @@ import pandas as pd
 from app.engine.detect.records.timeline import Timeline
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent
-from app.engine.repair.blanks import blank_cells, fillable_columns
+from app.engine.repair.blanks import ColumnBlanks, blank_cells, fillable_columns
 from app.engine.repair.choices import Imputer
 from app.engine.repair.estimates import SAMPLE_ROWS, CellEstimator, Estimates, fit_estimator
 from app.engine.repair.positions import cell_positions, merge
@@ -24,6 +24,7 @@ class BlankFiller:
 
     estimator: CellEstimator
     gaps: dict[str, tuple[Gap, ...]]
+    blanks: list[ColumnBlanks]  # Of the table that it learnt from.
 
     @classmethod
     def learn(
@@ -35,9 +36,9 @@ class BlankFiller:
         hidden: pd.DataFrame | None = None,
     ) -> "BlankFiller":
         """`named` columns are filled though mostly empty. `hidden` cells may be wrong."""
-        gaps = fillable_columns(table, named)
+        gaps, blanks = fillable_columns(table, named)
         estimator = fit_estimator(table, gaps, imputer, hidden=hidden, sample_size=SAMPLE_ROWS)
-        return cls(estimator, gaps)
+        return cls(estimator, gaps, blanks)
 
     def fill(
         self,

@@ -70,6 +70,15 @@ class History:
     def coded(self) -> list[str]:
         return [key for key in self.names if key.partition(_SEPARATOR)[0] not in self.bounds]
 
+    def only(self, names: Collection[str]) -> "History":
+        """With no features but these."""
+        features = {
+            name: kept
+            for name, own in self.features.items()
+            if (kept := [each for each in own if name + _SEPARATOR + each in names])
+        }
+        return replace(self, features=features)
+
     def timeline_of(self, table: Table) -> Timeline:
         return Timeline.of(table) if self.features else Timeline.without_visits(table.row_count)
 
@@ -85,16 +94,24 @@ class History:
             places = ascending[np.searchsorted(context, rows)]
             for name, wanted in self.features.items():
                 values = trusted_values(table, table.column(name), context, unknown)[back]
+                # A patient who has no value of the column has none of its features.
+                own = np.flatnonzero(np.isin(line.patients, line.patients[pd.notna(values)]))
+                theirs = Timeline(line.order[own], line.patients[own], line.times[own])
                 if name in self.bounds:
-                    features = number_history(values.clip(*self.bounds[name]), line)
+                    features = number_history(values[own].clip(*self.bounds[name]), theirs)
                 else:
-                    features = label_history(values, line)
+                    features = label_history(values[own], theirs)
+                among_own = np.full(len(values), -1)
+                among_own[own] = np.arange(len(own))
+                at = among_own[places]
                 found |= {
-                    name + _SEPARATOR + feature: pd.Series(each[places], dtype=each.dtype)
+                    name + _SEPARATOR + feature: pd.Series(
+                        np.append(each, np.nan)[at], dtype=each.dtype, copy=False
+                    )
                     for feature, each in features
                     if feature in wanted or not wanted
                 }
-        return pd.DataFrame(found, index=range(len(rows)))
+        return pd.DataFrame(found, index=range(len(rows)), copy=False)
 
 
 def _fingerprint(series: pd.Series) -> int:

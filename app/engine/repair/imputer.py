@@ -1,7 +1,7 @@
 """What every imputer shares: scikit-learn's interface, sampling, limits, precision, intervals."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +18,8 @@ from app.engine.repair.calibration import Calibration
 from app.engine.repair.coding import Coding, LabelCoding, Matrix, NumberCoding
 from app.engine.repair.positions import Rows
 from app.engine.repair.sampling import sample_rows
-from app.engine.repair.trials import Filler, run_trials
+from app.engine.repair.trials import CHUNK_CELLS, Filler, narrow, run_trials
 from app.engine.wording import plain_number
-
-CHUNK_CELLS = 2_000_000  # Bounds the working memory, whatever the number of rows.
 
 
 class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
@@ -69,14 +67,15 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         wanted = self._positions(self._keys if self.columns is None else self.columns)
         recorded = [pd.notna(columns[position]) for position in wanted]
         rows = sample_rows(recorded, len(columns[0]), self.max_samples, rng)
-        columns = [values[rows] for values in columns]
+        if len(rows) < len(columns[0]):
+            columns = [values[rows] for values in columns]
         outcome = None if y is None else np.asarray(y).reshape(len(np.asarray(y)), -1)[rows, 0]
 
-        codes = self._positions(self.categorical)
+        codes = set(self._positions(self.categorical))
         categorical = [values.dtype == object or at in codes for at, values in enumerate(columns)]
         self.coding_ = Coding.learn(columns, categorical)
         self.targets_ = [position for position in wanted if position in self.coding_.columns]
-        matrix = self.coding_.encode(columns)
+        matrix = self.coding_.encode(dict(enumerate(columns)), len(rows))
         blocks = [self.coding_.blocks[position] for position in self.targets_]
 
         def learn(rows: Rows) -> Filler:
@@ -89,14 +88,15 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             self.filler_, self.calibrations_ = run_trials(
                 learn, columns, matrix, self.coding_, self.targets_, rng
             )
-        self.accuracy_ = {self._keys[at]: it.accuracy for at, it in self.calibrations_.items()}
+        keys = self._keys
+        self.accuracy_ = {keys[at]: it.accuracy for at, it in self.calibrations_.items()}
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         columns = self._read(X, reset=False)
         filled = [values.copy() for values in columns]
-        for target, rows, block, _ in self._fill(columns):
+        for target, rows, block, _ in self._fill(dict(enumerate(columns))):
             estimates = self.coding_.columns[target].decode(block)
             filled[target] = filled[target].astype(estimates.dtype, copy=False)
             filled[target][rows] = estimates
@@ -109,11 +109,11 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         """For each column, its estimates with their 90% intervals, indexed by row position.
 
         A number has `value`, `low` and `high`. A category has `value` and `labels`: those that
-        cannot be ruled out, joined by "|".
+        cannot be ruled out, joined by "|". A data frame may hold only the `needed_columns`.
         """
         check_is_fitted(self)
         parts: dict[int, list[list[Matrix]]] = {}
-        for target, rows, block, spread in self._fill(self._read(X, reset=False)):
+        for target, rows, block, spread in self._fill(self._read_needed(X)):
             parts.setdefault(target, []).append([rows, block, spread])
         keys, estimates = self._keys, {}
         for target, chunks in parts.items():
@@ -122,10 +122,17 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             estimates[keys[target]] = pd.DataFrame(fields, index=rows)
         return estimates
 
-    def number_coding(self, column: str | int) -> NumberCoding | None:
-        """The range and precision that were learnt for a column, if it held numbers."""
-        coding = self.coding_.columns.get(self._positions([column])[0])
-        return coding if isinstance(coding, NumberCoding) else None
+    def needed_columns(self) -> list[Any]:
+        """The names or positions of those that are filled or drawn on, in order."""
+        if not self.targets_:
+            return []
+        keys = self._keys
+        return [keys[at] for at in narrow(self.filler_, self.coding_, self.targets_)[1].columns]
+
+    def number_codings(self) -> dict[Any, NumberCoding]:
+        """The range and precision that were learnt for each column that held numbers."""
+        keys, codings = self._keys, self.coding_.columns
+        return {keys[at]: it for at, it in codings.items() if isinstance(it, NumberCoding)}
 
     def _with_interval(self, target: int, block: Matrix, spread: Matrix) -> dict[str, Any]:
         column, calibration = self.coding_.columns[target], self.calibrations_.get(target)
@@ -144,17 +151,29 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         low, high = (column.as_recorded(value + end) for end in reach)
         return {"value": value, "low": low, "high": high}
 
-    def _fill(self, columns: Sequence[NDArray[Any]]) -> Iterator[tuple[int, Rows, Matrix, Matrix]]:
+    def _fill(
+        self, columns: Mapping[int, NDArray[Any]]
+    ) -> Iterator[tuple[int, Rows, Matrix, Matrix]]:
+        if not self.targets_:
+            return
         blank = {target: pd.isna(columns[target]) for target in self.targets_}
         incomplete = np.flatnonzero(np.logical_or.reduce(list(blank.values())))
-        step = CHUNK_CELLS // (1 + sum(column.width for column in self.coding_.columns.values()))
+        filler, coding = narrow(self.filler_, self.coding_, self.targets_)
+        step = CHUNK_CELLS // (1 + len(coding.owners))
         for start in range(0, len(incomplete), step):
             rows = incomplete[start : start + step]
-            filled, spread = self.filler_.fill(self.coding_.encode([it[rows] for it in columns]))
+            chunk = {position: columns[position][rows] for position in coding.columns}
+            filled, spread = filler.fill(coding.encode(chunk, len(rows)))
             for target in self.targets_:
-                here, block = blank[target][rows], self.coding_.blocks[target]
+                here, block = blank[target][rows], coding.blocks[target]
                 if here.any():
                     yield target, rows[here], filled[here, block], spread[here, block.start]
+
+    def _read_needed(self, X: Any) -> dict[int, NDArray[Any]]:
+        if isinstance(X, pd.DataFrame) and list(X) == (needed := self.needed_columns()):
+            positions = zip(self._positions(needed), X.items(), strict=True)
+            return {at: self._as_learnt(at, series) for at, (_, series) in positions}
+        return dict(enumerate(self._read(X, reset=False)))
 
     def _read(self, X: Any, *, reset: bool) -> list[NDArray[Any]]:
         """Each column as floats, or as objects where it holds labels."""
@@ -162,12 +181,16 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
             return list(X.T)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        columns = [_as_array(series) for _, series in X.items()]
-        if not reset:  # A chunk whose numbers are all blank may arrive as objects.
-            for position, column in self.coding_.columns.items():
-                if columns[position].dtype == object and not isinstance(column, LabelCoding):
-                    columns[position] = _as_array(pd.to_numeric(X.iloc[:, position]))
-        return columns
+        if reset:
+            return [_as_array(series) for _, series in X.items()]
+        return [self._as_learnt(at, series) for at, (_, series) in enumerate(X.items())]
+
+    def _as_learnt(self, position: int, series: pd.Series) -> NDArray[Any]:
+        """A chunk whose numbers are all blank may arrive as objects."""
+        values = _as_array(series)
+        if values.dtype == object and isinstance(self.coding_.columns.get(position), NumberCoding):
+            return _as_array(pd.to_numeric(series))
+        return values
 
     @property
     def _keys(self) -> list[Any]:

@@ -1,13 +1,16 @@
 """Random forest with class mean (RFCM), in a form that keeps the outcome out of the estimates."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
 
-from app.engine.repair.coding import Matrix, column_means
+from app.engine.arrays import Indexes
+from app.engine.repair.coding import Matrix, column_means, place_among
 from app.engine.repair.forest import Forest
 from app.engine.repair.imputer import TableImputer
 from app.engine.repair.trend import Trend
@@ -104,29 +107,51 @@ class Chain:
         targets = [block for block in targets if not blank[:, block.start].all()]
         if not targets:
             return cls(means, [])
-        centred = np.where(blank, 0.0, matrix - means)
-        offsets = _class_offsets(centred, blank, classes)
-        working = np.where(blank, means + offsets, matrix)
-        # The correlation ratio, which for two classes is the absolute correlation.
-        relevance = offsets.std(axis=0) / (centred.std(axis=0) + 1e-12)
-        targets.sort(key=lambda block: -relevance[block].max())
-
+        centred = matrix - means
+        centred[blank] = 0.0
         predictors = _choose_predictors(centred, targets)
         members = [np.r_[chosen, block] for chosen, block in zip(predictors, targets, strict=True)]
         used = np.unique(np.concatenate(members))
+        matrix, blank, centred = (it.take(used, axis=1) for it in (matrix, blank, centred))
+
+        offsets = _class_offsets(centred, blank, classes)
+        working = np.where(blank, means[used] + offsets, matrix)
+        # The correlation ratio, which for two classes is the absolute correlation.
+        relevance = offsets.std(axis=0) / (centred.std(axis=0) + 1e-12)
+        order = sorted(
+            zip(targets, predictors, strict=True),
+            key=lambda pair: -relevance[place_among(used, pair[0])].max(),
+        )
         # One trend serves all, unless rows have so many blanks that each column's own is cheaper.
-        shared = Trend.learn(matrix[:, used]) if Trend.is_affordable(matrix[:, used]) else None
+        shared = Trend.learn(matrix) if Trend.is_affordable(matrix) else None
         links, spread = [], np.empty_like(matrix)
-        for block, chosen, columns in zip(targets, predictors, members, strict=True):
+        for target, chosen in order:
+            block, others = place_among(used, target), np.searchsorted(used, chosen)
+            columns = np.r_[others, block]
             if shared:
-                own_trend = shared.among(np.searchsorted(used, columns))
+                own_trend = shared.among(columns)
             else:
                 recorded = np.flatnonzero(~blank[:, block.start])
                 own_trend = Trend.learn(matrix[np.ix_(recorded, columns)], len(targets))
-            links.append(Link.learn(block, chosen, own_trend, matrix, working, seed + block.start))
-            if block != targets[-1]:
-                links[-1].fill(matrix, working, spread)
+            link = Link.learn(block, others, own_trend, matrix, working, seed + target.start)
+            links.append(replace(link, block=target, predictors=chosen))
+            if len(links) < len(order):
+                link.fill(matrix, working, spread)
         return cls(means, links)
+
+    def reads(self) -> Indexes:
+        return np.concatenate([np.empty(0, np.intp), *(link.predictors for link in self.links)])
+
+    def among(self, kept: Indexes) -> "Chain":
+        links = [
+            replace(
+                link,
+                block=place_among(kept, link.block),
+                predictors=np.searchsorted(kept, link.predictors),
+            )
+            for link in self.links
+        ]
+        return Chain(self.means[kept], links)
 
     def fill(self, matrix: Matrix) -> tuple[Matrix, Matrix]:
         working, spread = np.where(np.isnan(matrix), self.means, matrix), np.ones_like(matrix)
@@ -160,17 +185,31 @@ def _choose_predictors(centred: Matrix, targets: list[slice]) -> list[NDArray[np
 
     Height says little about BMI alone, and nearly everything once weight is known.
     """
-    width = centred.shape[1]
-    covariance = centred.T @ centred + np.eye(width)
-    strength = np.maximum(*(_correlations(it) for it in (covariance, np.linalg.inv(covariance))))
-    chosen = []
+    columns = np.r_[tuple(targets)]
+    strength = np.maximum(*_correlations(centred, columns))
+    chosen, start = [], 0
     for block in targets:
-        others = np.delete(np.arange(width), block)
-        ranks = np.argsort(-strength[block].max(axis=0)[others], kind="stable")
+        others, stop = np.delete(np.arange(centred.shape[1]), block), start + len(np.r_[block])
+        ranks = np.argsort(-strength[start:stop].max(axis=0)[others], kind="stable")
         chosen.append(np.sort(others[ranks[:MOST_PREDICTORS]]))
+        start = stop
     return chosen
 
 
-def _correlations(matrix: Matrix) -> Matrix:
-    scale = np.sqrt(np.diag(matrix))
-    return np.asarray(np.abs(matrix) / np.outer(scale, scale))
+def _correlations(X: Matrix, columns: Indexes) -> Iterator[Matrix]:
+    """Those of `columns` with every column: plain from C = X'X + I, and partial from inv(C)."""
+    count, width = X.shape
+    if width <= count:
+        covariance = X.T @ X + np.eye(width)
+        parts = [(it[columns], it.diagonal()) for it in (covariance, np.linalg.inv(covariance))]
+    else:
+        # Woodbury's identity, inv(C) = I - X' inv(XX' + I) X, factors the shorter side.
+        factor = cholesky(X @ X.T + np.eye(count), lower=True, check_finite=False)
+        W = solve_triangular(factor, X, lower=True, check_finite=False)
+        parts = [
+            (it[:, columns].T @ it, 1 + sign * np.einsum("ij,ij->j", it, it))
+            for it, sign in ((X, 1), (W, -1))
+        ]
+    for products, diagonal in parts:
+        scale = np.sqrt(diagonal)
+        yield np.abs(products) / np.outer(scale[columns], scale)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.codebook.conditions import condition_in_words
@@ -166,7 +167,7 @@ class StructuralBlanks:
                 labels = frozenset(division.labels[level] for level in np.flatnonzero(unused))
                 gaps.append(UnusedLevels(division.columns, labels))
                 self._divided[division.columns] = division
-        gaps += [end for end in _unused_ends(self._scales, recorded) if end.scale != name]
+        gaps += [end for end in _unused_ends(table, self._scales, recorded) if end.scale != name]
         if column.declared.form and self._keeps_blanks:
             gaps.append(RedcapNotApplicable())
         return tuple(gaps)
@@ -237,8 +238,10 @@ class StructuralBlanks:
             if it.kind is Kind.DATE
             or (it.kind is Kind.NUMBER and it.measure and it.measure.key == "age")
         ]
-        positions = np.array([_positions(table, it) for it in columns], float)
-        return _Scales(columns, positions.reshape(len(columns), table.row_count))
+        beyond = np.empty((table.row_count, len(columns), 2), np.int32)
+        for at, column in enumerate(columns):
+            beyond[:, at] = _count_beyond(_positions(table, column))
+        return _Scales(columns, beyond)
 
     @cached_property
     def _empty_rows(self) -> Mask:
@@ -290,7 +293,7 @@ class _Scales(NamedTuple):
     """The ages and the dates."""
 
     columns: list[Column]
-    positions: Floats  # A line for each.
+    beyond: NDArray[np.int32]  # For each row and scale, how many rows lie below and above it.
 
 
 def _positions(table: Table, scale: Column) -> Floats:
@@ -300,15 +303,24 @@ def _positions(table: Table, scale: Column) -> Floats:
     return np.asarray(days / np.timedelta64(1, "D"))
 
 
-def _unused_ends(scales: _Scales, recorded: Mask) -> Iterator[UnusedEnd]:
+def _count_beyond(positions: Floats) -> Indexes:
+    """How many lie below and above each. An unknown one counts them all, which no known one can."""
+    known = np.flatnonzero(~np.isnan(positions))
+    _, ranks, ties = np.unique(positions[known], return_inverse=True, return_counts=True)
+    counts, through = np.full((len(positions), 2), len(positions)), ties.cumsum()
+    counts[known] = np.column_stack([through - ties, len(known) - through])[ranks]
+    return counts
+
+
+def _unused_ends(table: Table, scales: _Scales, recorded: Mask) -> Iterator[UnusedEnd]:
     """A question put only to adults, or a test that came in during the study."""
-    positions, known = scales.positions, scales.positions.compress(recorded, axis=1)
-    low, high = (end.reduce(known, axis=1, initial=np.nan)[:, None] for end in (np.fmin, np.fmax))
-    beyond = (positions < low, positions > high)
-    sizes = np.column_stack([np.count_nonzero(each, axis=1) for each in beyond])
-    unused = _beyond_chance(0 * sizes, sizes, known.shape[1], len(recorded), 1, trust_exact=False)
+    known, rows = scales.beyond[np.flatnonzero(recorded)], len(recorded)
+    sizes = known.min(axis=0, initial=rows).astype(np.intp)
+    sizes[sizes == rows] = 0
+    unused = _beyond_chance(0 * sizes, sizes, len(known), rows, 1, trust_exact=False)
     for at, is_above in np.argwhere(unused).tolist():
-        scale, edge = scales.columns[at], (high if is_above else low)[at, 0]
+        scale = scales.columns[at]
+        edge = (np.nanmax if is_above else np.nanmin)(_positions(table, scale)[recorded])
         yield UnusedEnd(scale.name, scale.kind is Kind.DATE, float(edge), bool(is_above))
 
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
+from app.engine.arrays import Indexes
 from app.engine.repair.coding import Matrix, column_means
 from app.engine.repair.compiling import compiled
 
@@ -33,7 +35,7 @@ class Trend:
         matrix = matrix[:: max(1, int(len(matrix) / rows))]
         mean, covariance = column_means(matrix), np.eye(width)
         for _ in range(EM_ROUNDS if blanks.any() else 1):
-            filled, _, unexplained = _condition(matrix - mean, np.linalg.inv(covariance))
+            filled, _, unexplained = _condition(matrix - mean, covariance, 0)
             shift = filled.mean(axis=0)
             filled -= shift
             mean = mean + shift
@@ -52,8 +54,8 @@ class Trend:
         given = others.shape[1]
         centred = np.full((len(others), len(self.mean)), np.nan)
         centred[:, :given] = others - self.mean[:given]
-        filled, variances, _ = _condition(centred, np.linalg.inv(self.covariance))
-        return filled[:, given:] + self.mean[given:], np.sqrt(variances[:, given])
+        filled, variances, _ = _condition(centred, self.covariance, given)
+        return filled[:, given:] + self.mean[given:], np.sqrt(variances)
 
 
 def _row_cost(matrix: Matrix) -> float:
@@ -61,19 +63,39 @@ def _row_cost(matrix: Matrix) -> float:
     return float(np.mean(blanks**3.0 + blanks * matrix.shape[1]) + 1)
 
 
-def _condition(centred: Matrix, precision: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-    """The rows with each blank at its mean; each cell's variance; the blanks' summed covariance."""
-    filled = np.array(centred, order="C")
-    variances, unexplained = np.zeros_like(filled), np.zeros_like(precision)
-    _condition_rows(filled, np.ascontiguousarray(precision), variances, unexplained)
+def _condition(centred: Matrix, covariance: Matrix, of: int) -> tuple[Matrix, Matrix, Matrix]:
+    """The rows with each blank at its mean; one column's variances; the blanks' summed covariance.
+
+    A row costs the cube of its blanks or of its recorded cells, whichever are fewer.
+    """
+    filled, covariance = np.array(centred, order="C"), np.ascontiguousarray(covariance)
+    variances, unexplained = np.zeros(len(filled)), np.zeros_like(covariance)
+    blanks = np.isnan(filled).sum(axis=1)
+    is_sparse = 2 * blanks > len(covariance)
+    if len(rows := np.flatnonzero(is_sparse)):
+        _by_covariance(filled, rows, covariance, of, variances, unexplained)
+        unexplained = len(rows) * covariance - covariance @ unexplained @ covariance
+    if len(rows := np.flatnonzero(~is_sparse & (blanks > 0))):
+        _by_precision(filled, rows, _precision(covariance), of, variances, unexplained)
     return filled, variances, unexplained
 
 
+def _precision(covariance: Matrix) -> Matrix:
+    """Cholesky's factor gives the inverse for three eighths of the work of `np.linalg.inv`."""
+    lower, _ = lapack.dpotri(lapack.dpotrf(covariance.T, lower=True)[0], lower=True, overwrite_c=1)
+    precision: Matrix = np.add(lower, lower.T, order="C")
+    np.fill_diagonal(precision, lower.diagonal())
+    return precision
+
+
 @compiled(nogil=True)
-def _condition_rows(rows: Matrix, precision: Matrix, variances: Matrix, summed: Matrix) -> None:
+def _by_precision(
+    rows: Matrix, chosen: Indexes, precision: Matrix, of: int, variances: Matrix, summed: Matrix
+) -> None:
+    """With b for the blanks, their covariance is inv(P[b, b]), which is added to `summed`."""
     width = len(precision)
     blanks, pull, inverse = np.empty(width, np.int64), np.empty(width), np.empty((width, width))
-    for row in range(len(rows)):
+    for row in chosen:
         count = 0
         for column in range(width):
             if np.isnan(rows[row, column]):
@@ -88,10 +110,47 @@ def _condition_rows(rows: Matrix, precision: Matrix, variances: Matrix, summed: 
                 inverse[i, j] = precision[blanks[i], blanks[j]]
         _invert(inverse, count)
         for i in range(count):
-            variances[row, blanks[i]] = inverse[i, i]
+            if blanks[i] == of:
+                variances[row] = inverse[i, i]
             for j in range(count):
                 rows[row, blanks[i]] -= inverse[i, j] * pull[j]
                 summed[blanks[i], blanks[j]] += inverse[i, j]
+
+
+@compiled(nogil=True)
+def _by_covariance(
+    rows: Matrix, chosen: Indexes, covariance: Matrix, of: int, variances: Matrix, summed: Matrix
+) -> None:
+    """With k for the known, the blanks' covariance is C - C[:, k] inv(C[k, k]) C[k, :].
+
+    Only inv(C[k, k]) is added to `summed`: the products with C can wait for the sum.
+    """
+    width = len(covariance)
+    known, means, inverse = np.empty(width, np.int64), np.empty(width), np.empty((width, width))
+    for row in chosen:
+        count = 0
+        for column in range(width):
+            if not np.isnan(rows[row, column]):
+                known[count] = column
+                count += 1
+        for i in range(count):
+            for j in range(count):
+                inverse[i, j] = covariance[known[i], known[j]]
+        _invert(inverse, count)
+        means[:], variance = 0.0, covariance[of, of]
+        for i in range(count):
+            weight = slope = 0.0
+            for j in range(count):
+                weight += inverse[i, j] * rows[row, known[j]]
+                slope += inverse[i, j] * covariance[of, known[j]]
+                summed[known[i], known[j]] += inverse[i, j]
+            variance -= slope * covariance[of, known[i]]
+            for column in range(width):
+                means[column] += weight * covariance[known[i], column]
+        variances[row] = variance
+        for column in range(width):
+            if np.isnan(rows[row, column]):
+                rows[row, column] = means[column]
 
 
 @compiled()

@@ -15,7 +15,8 @@ from app.engine.tables.table import Table
 
 def trusted_frame(table: Table, names: list[str], rows: Rows, unknown: Positions) -> pd.DataFrame:
     columns = {name: trusted_values(table, table.column(name), rows, unknown) for name in names}
-    return pd.DataFrame({name: pd.Series(it, dtype=it.dtype) for name, it in columns.items()})
+    series = {name: pd.Series(it, dtype=it.dtype, copy=False) for name, it in columns.items()}
+    return pd.DataFrame(series, index=range(len(rows)), copy=False)
 
 
 def trusted_values(

@@ -15,7 +15,7 @@ from app.engine.detect.protocol.merging import Protocol
 from app.engine.detect.protocol.rules import within_rules
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
-from app.engine.repair.blanks import ColumnBlanks, survey_blanks
+from app.engine.repair.blanks import ColumnBlanks
 from app.engine.repair.calibration import Accuracy
 from app.engine.repair.choices import Imputer
 from app.engine.repair.eligibility import remarks
@@ -83,7 +83,7 @@ def plan_repair(
         changes,
         _without(waiting, filled),
         estimates.accuracy,
-        survey_blanks(corrected),
+        filler.blanks,
         tuple(protocol.not_checked),
         offered - len(filled),
     )

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score
 
@@ -78,6 +79,30 @@ def test_the_trend_recovers_a_known_covariance_through_the_blanks():
     X = rng.multivariate_normal([0, 0, 0], covariance, 10_000)
     X[rng.random(X.shape) < 0.3] = np.nan
     np.testing.assert_allclose(Trend.learn(X).covariance, covariance, atol=0.05)
+
+
+@pytest.mark.parametrize("known", [0, 1, 2, 4, 5])
+def test_the_trend_is_the_regression_on_the_recorded_cells_whether_few_or_many(known):
+    """With every correlation r, k cells each have the slope r / (1 + (k - 1) r)."""
+    trend = Trend(np.zeros(6), np.full((6, 6), 0.5) + 0.5 * np.eye(6))
+    row = np.where(np.arange(5) < known, 2.0, np.nan)
+    expected, deviation = trend.predict_last(row[None])
+    slope = 0.5 / (1 + (known - 1) * 0.5)
+    assert expected[0, 0] == pytest.approx(2 * known * slope)
+    assert deviation[0] ** 2 == pytest.approx(1 - 0.5 * known * slope)
+
+
+@pytest.mark.parametrize("rows", [100, 400])
+def test_the_columns_that_tell_are_found_among_many_and_suffice_for_an_estimate(rows):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 150))).add_prefix("x")
+    X["sum"] = (X["x7"] + X["x140"]).mask(X.index < 10)
+    imputer = RFCMImputer(columns=["sum"]).fit(X)
+    needed = imputer.needed_columns()
+    assert len(needed) == 25
+    assert {"x7", "x140", "sum"} <= set(needed)
+    estimates = imputer.estimate(X[needed])["sum"]
+    assert estimates.equals(imputer.estimate(X)["sum"])
+    np.testing.assert_allclose(estimates["value"], (X["x7"] + X["x140"])[:10], atol=0.2)
 
 
 def test_error_and_intervals_hold_where_blanks_come_together(patients):

@@ -54,10 +54,9 @@ def _field(cells: pa.Array, dialect: Dialect, harmless: str) -> pa.Array:
         return cells
     encoded = cells.dictionary_encode()
     texts = encoded.dictionary
-    risky = pc.and_not(
-        pc.match_substring_regex(texts, _MAY_BE_FORMULA), pc.match_substring_regex(texts, harmless)
-    )
-    if risky.true_count:
+    risky = pc.match_substring_regex(texts, _MAY_BE_FORMULA)
+    if risky.true_count:  # Arrow compiles a pattern at each call, and this one takes a millisecond.
+        risky = pc.and_not(risky, pc.match_substring_regex(texts, harmless))
         texts = pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
     # A spreadsheet may split on another separator than ours, so what follows one is quoted too.
     special = rf'["\r\n\x{{{ord(dialect.separator):x}}}]|[,;\t]\s*[-+=@]'
