@@ -46,7 +46,7 @@ def score_table(path: Path, labels: pd.DataFrame) -> dict[str, int]:
     old, meant = _numbers(changed["value"]), _numbers(new)
     is_right = ((meant - old * changed["factor"]).abs() <= 0.01 * meant.abs()) | old.isna()
     named = [name for name in table.typed.column_names if name.strip() in set(labels["column"])]
-    cells = table.typed.select(named).to_pandas().melt(var_name="column").astype("str")
+    cells = table.typed.select(named).expanded().to_pandas().melt(var_name="column").astype("str")
     return {
         "Refused": any(question.blocking for question in table.questions),
         "Real cells queued": (queue["label"] == "real").sum(),

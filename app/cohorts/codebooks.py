@@ -17,6 +17,7 @@ from app.cohorts.records import Cohort
 from app.db import transaction
 from app.engine.tables.answers import Answers
 from app.engine.tables.codebooks import read_codebook
+from app.engine.tables.grid import text_array
 from app.engine.tables.layout.arrangement import Field
 from app.engine.tables.meaning.codebook_fields import with_codebook
 from app.jobs.records import Job
@@ -61,10 +62,8 @@ def change_codebook(user: User, cohort_id: UUID, holder: Answers) -> Job:
         if cohort.reading_id:
             table = load_reading(cohort.id, cohort.reading_id)
             answers = table.answers
-            cells = table.typed[:0]
-            fields = [
-                Field(name=name, cells=cells[name], headers=(name,)) for name in cells.column_names
-            ]
+            names = table.typed.column_names
+            fields = [Field(name=name, held=text_array([]), headers=(name,)) for name in names]
             with_codebook(fields, holder)  # Another study's is refused here, and not by the job.
         service.audit_codebook(user, cohort, holder)
         return service.start_reading(user, cohort, answers.with_codebook_of(holder))

@@ -20,6 +20,7 @@ from app.engine.tables.answers import Answers
 from app.engine.tables.answers_file import answers_to_toml
 from app.engine.tables.columns import Role as ColumnRole
 from app.engine.tables.grid import is_blank
+from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import FIRST_EDITION, Table
 from app.jobs.views import follow
 from app.web.paging import Page
@@ -58,13 +59,13 @@ def show_columns(
     form = form or _columns_form(cohort, table, page, formdata=None)
     shown = [table.columns[position] for position in sorted(form.positions)]
     names = [column.name for column in shown if column.role is not ColumnRole.PERSONAL]
-    recalled = recall(table)
+    recalled, first = recall(table), table.slice(0, _PREVIEW_ROWS)
     return render_template(
         "cohorts/columns.html",
         table=table,
         page=page,
         form=form,
-        preview={name: table.typed[name][:_PREVIEW_ROWS].to_pylist() for name in names},
+        preview={name: first.typed[name].to_pylist() for name in names},
         first_values={name: _first_values(table, name) for name in names},
         personal=table.with_role(ColumnRole.PERSONAL),
         untested=table.edition == FIRST_EDITION,
@@ -156,7 +157,7 @@ def download_answers(cohort_id: UUID) -> ResponseReturnValue:
 
 def _first_values(table: Table, name: str) -> list[str]:
     """Blanks are passed over, since a rare test's first rows are all empty."""
-    cells = table.typed[name][:_SEARCHED_ROWS].combine_chunks()
+    cells = held_cells(table.typed.held(name))[:_SEARCHED_ROWS]
     return list(cells.filter(~is_blank(cells))[:_PREVIEW_ROWS].to_pylist())
 
 

@@ -82,7 +82,7 @@ def _load_table(cohort_id: UUID, folder: Path, _stamp: Stamp) -> Table:
         table = load_table(folder)
         if checksums_of(cohort_id, folder) is None:
             for part in (table.typed, table.values, table.marks):
-                part.validate(full=True)
+                part.pack()[0].validate(full=True)
     except UNREADABLE as error:
         raise DamagedError(cohort_id, folder) from error
     if table.lines is None:  # Stored by release 1.0.0. At worst, its rows go by their numbers.

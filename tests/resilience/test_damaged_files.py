@@ -66,7 +66,7 @@ def store_other_bytes(monkeypatch):
     from app.engine.tables import storage
 
     def with_remark(cells):
-        return cells.replace_schema_metadata({"by": "a later release"})
+        return cells.unpack(cells.expanded().replace_schema_metadata({"by": "a later release"}))
 
     parse = storage.parse_rows
     monkeypatch.setattr(

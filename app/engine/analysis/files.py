@@ -10,13 +10,13 @@ from typing import BinaryIO, cast
 import msgspec
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from app.engine.analysis.methods import effect_scale
 from app.engine.analysis.plan import Analysis, Regression, TableOne
 from app.engine.analysis.running import Data
 from app.engine.repair.long_layout import long_frame
 from app.engine.tables.exporting import write_frame
+from app.engine.tables.store import ColumnStore
 
 RESULTS, WORD, EXCEL = "analysis.json", "table-1.docx", "table-1.xlsx"
 
@@ -47,7 +47,9 @@ def _names(data: Data) -> list[str]:
 def _imputations(data: Data) -> pd.DataFrame:
     """As analysed: with no marks, a bound is its number and an unreadable cell is blank."""
     table = data.table.select(names := _names(data))
-    plain = pa.table(dict.fromkeys(table.marks.column_names, np.zeros(table.row_count, np.int8)))
+    plain = ColumnStore.of(
+        dict.fromkeys(table.marks.column_names, np.zeros(table.row_count, np.int8))
+    )
     return long_frame(replace(table, marks=plain), data.imputations, names)
 
 

@@ -115,7 +115,7 @@ class Display:
     def name_occasions(self, rows: Mask) -> list[str]:
         positions = np.flatnonzero(rows)
         firsts = positions[np.unique(self.occasions[positions], return_index=True)[1]]
-        cells = self.table.typed.select(self._occasion_columns).take(firsts).to_pylist()
+        cells = self.table.typed.select(self._occasion_columns).expanded().take(firsts).to_pylist()
         named = ((shown_visit(self.table.column(n), t) for n, t in row.items()) for row in cells)
         return [" / ".join(filter(None, parts)) for parts in named]
 

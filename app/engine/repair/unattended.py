@@ -138,7 +138,7 @@ def change_log(table: Table, changes: pd.DataFrame) -> pd.DataFrame:
     rows, old, place = log["row"].to_numpy(), np.empty(len(log), object), np.empty(len(log), int)
     for name, lines in log.groupby("column").indices.items():
         old[lines] = table.typed[name].take(rows[lines] - 1).to_numpy()
-        place[lines] = table.typed.schema.get_field_index(name)
+        place[lines] = table.typed.place(name)
     log = log.assign(old=old, estimated=log["estimated"].astype(int)).reindex(columns=LOG_FIELDS)
     return with_origins(table, log.iloc[np.lexsort((place, rows))])
 

@@ -18,11 +18,13 @@ from app.engine.errors import InputError
 from app.engine.tables.columns import Column, Kind, Mark, Role
 from app.engine.tables.dates import ISO, iso_text, read_date
 from app.engine.tables.declarations import Datatype
-from app.engine.tables.grid import one_chunk, replace_cells, text_array
+from app.engine.tables.grid import one_chunk, text_array
 from app.engine.tables.labels import category_finder, label_finder
 from app.engine.tables.numbers import WEEKS, read_number, refuse_ambiguous, weeks_and_days
 from app.engine.tables.parsing import moment_in_column, parse_cells, value_in_column
 from app.engine.tables.plain import plain_numbers
+from app.engine.tables.sparse import Held, with_cells
+from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import Table
 from app.engine.tables.texts import clean, quoted
 from app.engine.wording import listed, plain_number
@@ -70,21 +72,19 @@ def changes_by_column(table: Table, changes: pd.DataFrame) -> Iterator[ColumnCha
 
 def apply_changes(table: Table, changes: pd.DataFrame) -> Table:
     """A new table with the changes made. It shares the untouched columns with the old."""
-    typed, values, marks = table.typed, table.values, table.marks
+    parts = (table.typed, table.values, table.marks)
+    changed: tuple[dict[str, Held], ...] = ({}, {}, {})
     for change in changes_by_column(table, changes):
-        name, positions = change.column.name, change.positions
-        new_values, new_marks = parse_cells(_canonical(change.column), change.canonical)
-        all_marks = table.cell_marks(name).copy()
-        all_marks[positions] = np.where(change.estimated, Mark.ESTIMATED, new_marks)
-        place = typed.schema.get_field_index(name)
-        typed = typed.set_column(
-            place, name, replace_cells(one_chunk(typed[name]), positions, change.typed)
-        )
-        values = values.set_column(
-            place, name, replace_cells(one_chunk(values[name]), positions, new_values)
-        )
-        marks = marks.set_column(place, name, pa.array(all_marks))
-    return replace(table, typed=typed, values=values, marks=marks)
+        name = change.column.name
+        values, marks = parse_cells(_canonical(change.column), change.canonical)
+        marks = np.where(change.estimated, np.int8(Mark.ESTIMATED), marks)
+        news = (change.typed, values, pa.array(marks))
+        for part, columns, new in zip(parts, changed, news, strict=True):
+            columns[name] = with_cells(part.held(name), change.positions, new)
+    if not changed[0]:
+        return table
+    new_typed, new_values, new_marks = map(ColumnStore.with_columns, parts, changed)
+    return replace(table, typed=new_typed, values=new_values, marks=new_marks)
 
 
 def parse_entry(column: Column, text: str) -> str:

@@ -33,6 +33,7 @@ from app.engine.tables.limits import DEFAULT_LIMITS, Limits
 from app.engine.tables.missing import is_declared_missing
 from app.engine.tables.reading import retrace
 from app.engine.tables.retyping import retype, with_serials_as_dates
+from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
 
 Format = Literal["csv", "xlsx", "sav", "dta"]
@@ -68,6 +69,7 @@ def export_table(
     if format in LABELLED:
         from app.engine.tables.formats.labelled_writer import write_labelled
 
+        limits.check_expansion(table.row_count * len(table.columns))
         strings = [field.name for field in _strings(grid, arranged, table)]
         with _whole_file(out) as file:
             write_labelled(table, changes, file, format, excluded_rows, completed, strings)
@@ -177,7 +179,7 @@ def _decimal_marks(
     coded = {
         field.source: _ALL_TEXT
         for field, column in zip(arranged.fields, table.columns, strict=True)
-        if pc.match_substring_regex(field.cells, "^0[0-9]+$").true_count
+        if pc.match_substring_regex(held_cells(field.held), "^0[0-9]+$").true_count
         and column.kind is not Kind.DATE
         and not (column.measure or column.unit or column.decimals)
     }

@@ -38,7 +38,7 @@ def table_from_frame(
     """
     if frame.empty:
         raise InputError("The table has no rows of patients.")
-    return build_table(_arrange(frame), answers or Answers(), dictionary)
+    return build_table(_arrange(frame).compacted(), answers or Answers(), dictionary)
 
 
 def frame_of(table: Table) -> pd.DataFrame:
@@ -150,5 +150,5 @@ def _field(source: int, name: str, values: pd.Series) -> Field:
         cells, declared, stored = series_text(values), UNDECLARED, False
     headers = (str(values.name),)
     return Field(
-        name=name, cells=cells, headers=headers, declared=declared, stored=stored, source=source
+        name=name, held=cells, headers=headers, declared=declared, stored=stored, source=source
     )

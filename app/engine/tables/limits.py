@@ -26,14 +26,22 @@ class Limits:
         if size > self.unpacked_bytes:
             raise _beyond("The file unpacks to more than", f"{self.unpacked_bytes / MEGABYTE:g} MB")
 
-    def check_shape(self, rows: int, columns: int) -> None:
-        """`rows` counts the rows below the first, which is usually the header."""
+    def check_shape(self, rows: int, columns: int, held: int | None = None) -> None:
+        """`rows` counts the rows below the first, which is usually the header.
+
+        `held` counts the cells that are kept, where sparse columns make them fewer.
+        """
         if columns > self.columns:
             raise _beyond("The table is wider than", f"{self.columns:,} columns")
         if rows > self.rows:
             raise _beyond("The table is longer than", f"{self.rows:,} rows")
-        if rows * columns > self.cells:
+        if (rows * columns if held is None else held) > self.cells:
             raise _beyond("The table is larger than", f"{self.cells:,} cells")
+
+    def check_expansion(self, cells: int) -> None:
+        """For work that needs the blank cells of a sparse table too."""
+        if cells > self.cells:
+            raise _beyond("With its blank cells, the table is larger than", f"{self.cells:,} cells")
 
     def check_workbook(self, cells: int) -> None:
         if cells > self.workbook_cells:

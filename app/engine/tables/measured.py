@@ -29,8 +29,11 @@ def written_cells(table: Table, column: Column) -> tuple[Indexes, Floats]:
 
     A censored or an estimated cell is never a suspect.
     """
-    positions = np.flatnonzero(table.cell_marks(column.name) == Mark.VALUE)
-    return positions, table.numbers(column.name)[positions].clip(-_LARGEST_NUMBER, _LARGEST_NUMBER)
+    positions, marks = table.filled(column.name)
+    if marks.any():
+        positions = positions[marks == Mark.VALUE.value]
+    numbers = table.numbers_at(column.name, positions)
+    return positions, numbers.clip(-_LARGEST_NUMBER, _LARGEST_NUMBER, out=numbers)
 
 
 def written(table: Table, column: Column) -> Floats:

@@ -16,6 +16,8 @@ from app.engine.tables.grid import Grid
 from app.engine.tables.layout.arrangement import Arrangement
 from app.engine.tables.showing import shown_visit
 from app.engine.tables.sites import sites_of
+from app.engine.tables.sparse import Sparse, held_cells, scattered
+from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import Table
 
 WHOLE_ROW = ""
@@ -43,19 +45,20 @@ class RowName:
         return list(filter(None, parts))
 
 
-def trace_lines(grid: Grid, arranged: Arrangement) -> pa.Table:
-    """`Table.lines`. A pivoted row begins on its first line, and each of its cells has its own."""
+def trace_lines(grid: Grid, arranged: Arrangement) -> ColumnStore:
+    """`Table.lines`. A pivoted row begins on its first line. A cell has its own line, or 0."""
     # SPSS and the like store no header row, so their first record is the first.
     first_line = grid.line(0) - grid.has_names
     grid_rows = np.flatnonzero(arranged.owners >= 0)[::-1]
-    starts = np.zeros(len(arranged.fields[0].cells), np.int32)
+    starts = np.zeros(len(arranged.fields[0].held), np.int32)
     starts[arranged.owners[grid_rows]] = grid_rows + first_line
-    lines = {WHOLE_ROW: starts}
+    lines, none = {WHOLE_ROW: pa.array(starts)}, pa.array([0], pa.int32())
     for field in arranged.fields:
         if field.source_rows is not None:
-            lines[field.name] = starts.copy()
-            lines[field.name][arranged.owners[field.source_rows]] = field.source_rows + first_line
-    return pa.table(lines)
+            own = pa.array(field.source_rows + first_line, pa.int32())
+            positions = arranged.owners[field.source_rows]
+            lines[field.name] = scattered(positions, own, none, len(starts))
+    return ColumnStore.of(lines)
 
 
 def line_noun(table: Table) -> str:
@@ -72,8 +75,11 @@ def lines_at(table: Table, positions: Indexes, name: str = WHOLE_ROW) -> Indexes
     """The file's lines for these rows, or for their cells in one column."""
     if table.lines is None:
         return np.asarray(positions + 1)
-    own = table.lines[name if name in table.lines.column_names else WHOLE_ROW]
-    return np.asarray(own.take(positions), np.intp)
+    lines = np.asarray(table.lines.at(WHOLE_ROW, positions), np.intp)
+    if name == WHOLE_ROW or name not in table.lines:
+        return lines
+    own = np.asarray(table.lines.at(name, positions), np.intp)
+    return np.where(own > 0, own, lines)
 
 
 def lines_of_cells(table: Table, positions: Indexes, names: ArrayLike) -> Indexes:
@@ -164,7 +170,8 @@ def cell_on_line(table: Table, line: int) -> tuple[int, str] | None:
     """The row on this line of the file, with the column where the line holds only one cell."""
     if table.lines is None:
         return (line, WHOLE_ROW) if 1 <= line <= table.row_count else None
-    for name in table.lines.column_names:
-        if (position := pc.index(table.lines[name], line).as_py()) >= 0:
-            return position + 1, name
+    for name in table.lines.column_names if line > 0 else ():
+        held = table.lines.held(name)
+        if (place := pc.index(held_cells(held), line).as_py()) >= 0:
+            return int(held.positions[place] if isinstance(held, Sparse) else place) + 1, name
     return None

@@ -24,7 +24,9 @@ from app.engine.tables.labels import category_finder
 from app.engine.tables.missing import is_declared_missing
 from app.engine.tables.numbers import FLAGS, WEEKS, WrittenNumber, read_number
 from app.engine.tables.plain import plain_moments, plain_numbers
+from app.engine.tables.sparse import Sparse, held_cells, in_form_of
 from app.engine.tables.spooling import keep_arrays
+from app.engine.tables.store import ColumnStore
 from app.engine.tables.texts import MISSING, clean, means_missing, means_no_value
 from app.engine.wording import plain_number
 
@@ -38,24 +40,31 @@ _INT32_DIGITS = 9
 
 
 def parse_rows(
-    columns: Sequence[Column], typed: pa.Table, on_disk: bool = False
-) -> tuple[pa.Table, pa.Table]:
-    """The values and the marks of a batch of rows."""
+    columns: Sequence[Column], typed: ColumnStore, on_disk: bool = False
+) -> tuple[ColumnStore, ColumnStore]:
+    """The values and the marks of a batch of rows, each column in the form of its text."""
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         each = map if on_disk else pool.map  # A pool would run ahead, and hold every column.
         parsed = each(lambda column: _parse_column(column, typed), columns)
         pairs = ((values, pa.array(marks)) for values, marks in parsed)
         arrays = keep_arrays(chain.from_iterable(pairs), on_disk)
-    names = [column.name for column in columns]
-    return pa.table(arrays[::2], names=names), pa.table(arrays[1::2], names=names)
+
+    def store(parts: list[pa.Array]) -> ColumnStore:
+        named = zip((column.name for column in columns), parts, strict=True)
+        return ColumnStore.of({name: in_form_of(typed.held(name), cells) for name, cells in named})
+
+    return store(arrays[::2]), store(arrays[1::2])
 
 
-def _parse_column(column: Column, typed: pa.Table) -> Parsed:
-    values, marks = parse_cells(column, typed[column.name])
+def _parse_column(column: Column, typed: ColumnStore) -> Parsed:
+    held = typed.held(column.name)
+    values, marks = parse_cells(column, held_cells(held))
     if column.estimate_flag is None:
         return values, marks
-    estimated = mask(pc.equal(one_chunk(typed[column.estimate_flag]), "1")) & (marks == Mark.VALUE)
-    return values, np.where(estimated, np.int8(Mark.ESTIMATED), marks)
+    is_flagged = mask(pc.equal(one_chunk(typed[column.estimate_flag]), "1"))
+    if isinstance(held, Sparse):
+        is_flagged = np.append(is_flagged[held.positions], False)
+    return values, np.where(is_flagged & (marks == Mark.VALUE), np.int8(Mark.ESTIMATED), marks)
 
 
 def parse_cells(column: Column, cells: pa.Array | pa.ChunkedArray) -> Parsed:

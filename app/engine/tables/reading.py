@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.engine.errors import InputError
@@ -22,6 +21,8 @@ from app.engine.tables.meaning.codebook_fields import with_codebook
 from app.engine.tables.meaning.plan import make_plan
 from app.engine.tables.origins import trace_lines
 from app.engine.tables.parsing import parse_rows
+from app.engine.tables.sparse import held_cells
+from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import EDITION, Table
 from app.engine.wording import counted
 
@@ -111,9 +112,9 @@ def build_table(
     )
 
 
-def _partial_dates(columns: Sequence[Column], marks: pa.Table) -> Iterator[Assumption]:
+def _partial_dates(columns: Sequence[Column], marks: ColumnStore) -> Iterator[Assumption]:
     """Counted from the marks, because the plan's sample may hold none."""
     for name in (column.name for column in columns if column.kind is Kind.DATE):
-        if count := pc.sum(pc.equal(marks[name], Mark.PARTIAL.value)).as_py():
+        if count := pc.sum(pc.equal(held_cells(marks.held(name)), Mark.PARTIAL.value)).as_py():
             held = f"It holds {counted(count, 'partial date')}, such as a year or a month alone."
             yield Assumption(f"{held} They are kept as typed, and not compared with others.", name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -15,6 +16,7 @@ from app.engine.tables.layout.arranging import arrange
 from app.engine.tables.limits import Limits
 from app.engine.tables.origins import trace_lines
 from app.engine.tables.parsing import parse_rows
+from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import FIRST_EDITION, Table
 
 _PARTS = ("typed", "values", "marks", "lines")  # Release 1.0.0 stored no lines.
@@ -42,10 +44,13 @@ def save_table(table: Table, folder: Path, description: bytes | None = None) -> 
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / "table.partial"
     for part in (part for part in _PARTS if getattr(table, part) is not None):
-        cells = getattr(table, part).combine_chunks()
-        with pa.OSFile(str(draft), "wb") as file, pa.ipc.new_file(file, cells.schema) as writer:
-            writer.write_table(cells)
-        draft.replace(folder / f"{part}.arrow")
+        for path, cells in zip(_files(folder, part), getattr(table, part).pack(), strict=True):
+            if cells is None:
+                path.unlink(missing_ok=True)
+                continue
+            with pa.OSFile(str(draft), "wb") as file, pa.ipc.new_file(file, cells.schema) as writer:
+                writer.write_table(cells.combine_chunks())
+            draft.replace(path)
     facts = {field.name: getattr(table, field.name) for field in fields(_Description)}
     draft.write_bytes(description or msgspec.json.encode(facts))
     draft.replace(folder / _DESCRIPTION)
@@ -54,14 +59,25 @@ def save_table(table: Table, folder: Path, description: bytes | None = None) -> 
 def load_table(folder: Path) -> Table:
     """The cells are mapped into memory, and read only when they are used."""
     description = msgspec.json.decode(read_description(folder), type=_Description)
-    parts = {
-        part: pa.ipc.open_file(pa.memory_map(str(folder / f"{part}.arrow"))).read_all()
+    parts: dict[str, Any] = {
+        part: _load_part(folder, part)
         for part in _PARTS
         if part != "lines" or (folder / f"{part}.arrow").exists()
     }
     return Table(
         **parts, **{each.name: getattr(description, each.name) for each in fields(description)}
     )
+
+
+def _files(folder: Path, part: str) -> tuple[Path, Path]:
+    """Of the dense columns, and of any sparse ones."""
+    return folder / f"{part}.arrow", folder / f"{part}.sparse.arrow"
+
+
+def _load_part(folder: Path, part: str) -> ColumnStore:
+    dense, sparse = _files(folder, part)
+    paths = [dense, sparse] if sparse.exists() else [dense]
+    return ColumnStore.unpack(*(pa.ipc.open_file(pa.memory_map(str(p))).read_all() for p in paths))
 
 
 def read_description(folder: Path) -> bytes:
@@ -74,8 +90,9 @@ def rebuild_table(source: Path, description: bytes, limits: Limits) -> Table:
     known = msgspec.json.decode(description, type=_Description)
     grid = open_grid(source, known.answers, limits, edition=known.edition)
     arranged = arrange(grid, known.answers, limits, known.edition)
-    if arranged.typed.column_names != [column.name for column in known.columns]:
+    typed = arranged.typed
+    if typed.column_names != [column.name for column in known.columns]:
         raise InputError("The file no longer gives the columns that it gave.")
-    values, marks = parse_rows(known.columns, arranged.typed, limits.on_disk)
+    values, marks = parse_rows(known.columns, typed, limits.on_disk)
     lines = trace_lines(grid, arranged)
-    return Table(typed=arranged.typed, values=values, marks=marks, lines=lines, **vars(known))
+    return Table(typed=typed, values=values, marks=marks, lines=lines, **vars(known))

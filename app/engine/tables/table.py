@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from app.engine.arrays import Indexes
@@ -15,6 +14,8 @@ from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Column, Mark, Role
 from app.engine.tables.meaning import vocabulary as words
+from app.engine.tables.sparse import Selection, Sparse
+from app.engine.tables.store import ColumnStore
 
 # Release 1.0.0's reader was the first. It tested no guess against the file, took a key under the
 # table for patients, and could take a constant column for the patient.
@@ -24,17 +25,17 @@ IMPUTATION_KEYS = (".imp", ".id")  # As mice names them.
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
-    """A table that never changes. The three Arrow tables have the columns' names and order.
+    """A table that never changes. `typed`, `values` and `marks` have the columns' order.
 
     Wherever a frame has a `row` column, the first data row is 1. Indexes into arrays, from 0, are
     called positions.
     """
 
     columns: tuple[Column, ...]
-    typed: pa.Table  # string, never null
-    values: pa.Table  # as `Kind` says
-    marks: pa.Table  # int8, a `Mark`
-    lines: pa.Table | None = None  # Its rows in the file, if it came from one: see `origins`.
+    typed: ColumnStore  # string, never null
+    values: ColumnStore  # as `Kind` says
+    marks: ColumnStore  # int8, a `Mark`
+    lines: ColumnStore | None = None  # Its rows in the file, if it came from one: see `origins`.
     relations: tuple[Relation, ...] = ()
     assumptions: tuple[Assumption, ...] = ()
     questions: tuple[Question, ...] = ()
@@ -46,7 +47,7 @@ class Table:
 
     @property
     def row_count(self) -> int:
-        return int(self.typed.num_rows)
+        return self.typed.num_rows
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -104,18 +105,28 @@ class Table:
         """A numeric column in its own unit. The array may be read-only."""
         return np.asarray(self.values[name].to_numpy(), dtype=np.float64)
 
+    def numbers_at(self, name: str, positions: Indexes) -> NDArray[np.float64]:
+        """As `numbers(name)[positions]`, without expanding a sparse column."""
+        if isinstance(held := self.values.held(name), Sparse):
+            return np.array(held.take(positions), np.float64)
+        return self.numbers(name)[positions]
+
     def cell_marks(self, name: str) -> NDArray[np.int8]:
         return np.asarray(self.marks[name].to_numpy(), dtype=np.int8)
 
     def filled(self, name: str) -> tuple[Indexes, NDArray[np.int8]]:
         """The positions of a column's cells that are not blank, in order, and their marks."""
+        held = self.marks.held(name)
+        if isinstance(held, Sparse) and (marks := held.cells.to_numpy())[-1] == Mark.BLANK.value:
+            places = np.flatnonzero(marks != Mark.BLANK.value)
+            return held.positions[places], marks[places]
         marks = self.cell_marks(name)
         positions = np.flatnonzero(marks != Mark.BLANK.value)
         return positions, marks[positions]
 
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """The values as pandas holds them, indexed by position."""
-        return (self.values if names is None else self.values.select(list(names))).to_pandas()
+        return (self.values if names is None else self.values.select(names)).expanded().to_pandas()
 
     def select(self, names: Collection[str]) -> "Table":
         """Only these columns, in the table's order, and the relations among them."""
@@ -128,15 +139,15 @@ class Table:
         )
 
     def slice(self, start: int, stop: int) -> "Table":
-        """The rows between two positions, numbered anew. Nothing is copied."""
-        return self._with_rows(lambda part: part[start:stop])
+        """The rows between two positions, numbered anew. No dense column is copied."""
+        return self._with_rows(lambda part: part.slice(start, stop))
 
     def take(self, positions: ArrayLike) -> "Table":
         """Only these rows, in this order, numbered anew."""
-        chosen = pa.array(np.asarray(positions, dtype=np.int64))
+        chosen = Selection(positions, self.row_count)
         return self._with_rows(lambda part: part.take(chosen))
 
-    def _with_rows(self, choose: Callable[[pa.Table], pa.Table]) -> "Table":
+    def _with_rows(self, choose: Callable[[ColumnStore], ColumnStore]) -> "Table":
         typed, values, marks = map(choose, (self.typed, self.values, self.marks))
         lines = None if self.lines is None else choose(self.lines)
         return replace(self, typed=typed, values=values, marks=marks, lines=lines)

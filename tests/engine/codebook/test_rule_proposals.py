@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from app.engine.codebook.proposals import propose_rules
@@ -11,6 +10,7 @@ from app.engine.tables.answers import Answers
 from app.engine.tables.declarations import Declaration
 from app.engine.tables.frames import table_from_frame
 from app.engine.tables.reading import read_table
+from app.engine.tables.store import ColumnStore
 
 
 def names(table):
@@ -22,7 +22,7 @@ def shuffled(table, seed):
     orders = {column.name: random.permutation(table.row_count) for column in table.columns}
 
     def shuffle(part):
-        return pa.table({name: part[name].take(order) for name, order in orders.items()})
+        return ColumnStore.of({name: part[name].take(order) for name, order in orders.items()})
 
     typed, values, marks = map(shuffle, (table.typed, table.values, table.marks))
     return replace(table, typed=typed, values=values, marks=marks)

@@ -206,8 +206,7 @@ def test_each_patient_counts_once_and_every_other_row_has_its_reason(gather, as_
     table = as_table(pd.concat([later, frame]))
     marks = table.cell_marks("systolic").copy()
     marks[3 + 6] = Mark.ESTIMATED
-    at = table.marks.column_names.index("systolic")
-    table = replace(table, marks=table.marks.set_column(at, "systolic", pa.array(marks)))
+    table = replace(table, marks=table.marks.with_columns({"systolic": pa.array(marks)}))
     deaths = {"death": Marker("dead", ("1",)), "death_time": "death_day"}
     found = gather(table, excluded_rows=[3 + 8], start="visit_day", **deaths)
     assert {reason[:24]: count for reason, count in found.left_out.items()} == {

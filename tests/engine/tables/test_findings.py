@@ -36,7 +36,7 @@ def test_a_small_file_has_just_its_wrong_cells_queued(queue, text, cells):
 
 def test_a_european_spreadsheet_gives_the_same_findings_as_plain_text(queue, read):
     plain = example_csv()
-    frame = read(plain).typed.to_pandas()
+    frame = read(plain).typed.expanded().to_pandas()
     frame["visit_date"] = frame["visit_date"].str.replace(
         r"(\d+)-(\d+)-(\d+)", r"\3.\2.\1", regex=True
     )

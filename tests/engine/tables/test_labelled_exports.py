@@ -243,4 +243,4 @@ def test_a_column_of_periods_stays_one(read, export, upload, kind, display, numb
     if kind == "dta":
         assert pd.read_stata(BytesIO(content), convert_dates=False)["x"][0] == number
     again = read(content)
-    assert again.typed.to_pydict() == {"id": ["a", "b"], "x": [text, ""]}
+    assert again.typed.expanded().to_pydict() == {"id": ["a", "b"], "x": [text, ""]}

@@ -52,4 +52,4 @@ def test_a_total_above_the_key_goes_too_and_both_are_exported(read, export):
     ],
 )
 def test_no_patient_is_taken_for_a_key(read, text, last):
-    assert read(text).typed.column(0)[-1].as_py() == last
+    assert read(text).typed.expanded().column(0)[-1].as_py() == last

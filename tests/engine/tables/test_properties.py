@@ -55,7 +55,9 @@ def written(cells, dialect, encoding):
 def test_any_table_survives_any_dialect(read, rows, dialect, encoding, mark):
     cells = typed_cells(rows, mark)
     table = read(written(cells, dialect, encoding))
-    assert table.typed.to_pylist() == [dict(zip(HEADER, row, strict=True)) for row in cells]
+    assert table.typed.expanded().to_pylist() == [
+        dict(zip(HEADER, row, strict=True)) for row in cells
+    ]
     np.testing.assert_array_equal(table.numbers("change"), [float(r[1] or "nan") for r in rows])
     assert [moment.date() for moment in table.values["date"].to_pylist()] == [r[2] for r in rows]
 
@@ -100,7 +102,7 @@ def test_any_jumble_of_cells_is_refused_or_else_read_and_exported(read, export, 
 def test_a_plan_reads_any_batch_of_rows_as_it_reads_the_whole(read, rows, mark, start):
     table = read(written(typed_cells(rows, mark), {}, "utf-8"))
     values, marks = parse_rows(table.columns, table.typed.slice(start))
-    assert values.to_pandas().equals(table.values.slice(start).to_pandas())
+    assert values.expanded().to_pandas().equals(table.values.slice(start).expanded().to_pandas())
     assert marks.equals(table.marks.slice(start))
 
 

@@ -57,7 +57,7 @@ def test_the_cells_are_neither_in_memory_nor_in_a_named_file(read, tmp_path, mon
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     before = pa.total_allocated_bytes()
     table = read("Title\nage,pulse\n" + "54,72\n61,80\n" * 100_000, limits=CLUSTER_LIMITS)
-    assert pa.total_allocated_bytes() - before < table.typed.nbytes / 10
+    assert pa.total_allocated_bytes() - before < table.typed.expanded().nbytes / 10
     assert table.numbers("pulse").sum() == 152 * 100_000
     assert not list(scratch.iterdir())
 

@@ -218,7 +218,7 @@ def test_a_reading_of_the_first_edition_is_rebuilt_and_exported_as_it_was(upload
     upload.write_bytes(xlsx(HABITS | {"bmi": [24, "=1+1"]}))
     save_table(table := read_as_first_edition(upload), tmp_path / "reading")
     rebuilt = rebuild_table(upload, read_description(tmp_path / "reading"), DEFAULT_LIMITS)
-    assert list(rebuilt.typed.to_pylist()[1].values()) == [
+    assert list(rebuilt.typed.expanded().to_pylist()[1].values()) == [
         "20", "0.07", "1 day, 23:30:00", "12:45:00", "FALSE", "",
     ]  # fmt: skip
     written = stored(export(table, (1, "hba1c", "0.065"), format="xlsx"))

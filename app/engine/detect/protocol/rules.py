@@ -204,7 +204,7 @@ class _Blame:
         is_own = sources == self._positions
         if not is_own.all():
             is_own |= self._operands.load(field).blank[self._positions]
-        return np.where(is_own, table.typed.schema.get_field_index(column.name), _NONE)
+        return np.where(is_own, table.typed.place(column.name), _NONE)
 
     def _may_be_named(self, column: Column) -> bool:
         is_context = (column.declared.name or column.name).startswith("redcap_") or column in (

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from app.engine.tables.answers import Assumption, Question
 from app.engine.tables.declarations import UNDECLARED, Declaration
+from app.engine.tables.sparse import Held, compacted, expanded, held_cells
+from app.engine.tables.store import ColumnStore
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -17,7 +19,7 @@ class Field:
     """One column of the table, as typed, and what the file says about it."""
 
     name: str
-    cells: pa.Array
+    held: Held
     headers: tuple[str, ...]  # The file's words for it, best first; none when it has no header.
     unit: str | None = None
     loinc: str | None = None
@@ -26,6 +28,11 @@ class Field:
     source: int = 0  # Its column in the grid.
     part: int | None = None  # Its side of a cell such as `134/86`.
     source_rows: NDArray[np.int64] | None = None  # Its grid rows, where it has only some.
+
+    @property
+    def cells(self) -> pa.Array:
+        """One for every row, for which a sparse column is expanded each time."""
+        return expanded(self.held)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,8 +46,14 @@ class Arrangement:
     questions: tuple[Question, ...] = ()
 
     @property
-    def typed(self) -> pa.Table:
-        return pa.table({field.name: field.cells for field in self.fields})
+    def typed(self) -> ColumnStore:
+        return ColumnStore.of({field.name: field.held for field in self.fields})
+
+    def compacted(self) -> "Arrangement":
+        """With the mostly blank columns sparse."""
+        forms = ((field, compacted(field.held)) for field in self.fields)
+        fields = (f if held is f.held else replace(f, held=held) for f, held in forms)
+        return replace(self, fields=tuple(fields))
 
 
 def flag_name(name: str) -> str:
@@ -54,7 +67,7 @@ def estimate_flags(fields: Sequence[Field]) -> dict[str, Field]:
     return {
         name: flag
         for name, flag in flags.items()
-        if set(flag.cells.unique().to_pylist()) <= {"", "0", "1"}
+        if set(held_cells(flag.held).unique().to_pylist()) <= {"", "0", "1"}
     }
 
 
@@ -73,4 +86,7 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 def distinctly_named(fields: Sequence[Field]) -> tuple[Field, ...]:
     names = distinct_names(field.name for field in fields)
-    return tuple(replace(field, name=name) for field, name in zip(fields, names, strict=True))
+    pairs = zip(fields, names, strict=True)
+    return tuple(
+        field if field.name == name else replace(field, name=name) for field, name in pairs
+    )

@@ -16,4 +16,6 @@ def arrange(grid: Grid, answers: Answers, limits: Limits, edition: int = EDITION
     table = find_table(grid, answers, limits.on_disk, legends=edition > FIRST_EDITION)
     if edition > FIRST_EDITION:
         table = with_standard_variables(table)
-    return split_pressures(pivot_measurements(table, answers, limits, edition))
+    table = split_pressures(pivot_measurements(table, answers, limits, edition))
+    # A sparse column is in memory, and the first edition's files must rebuild byte for byte.
+    return table if limits.on_disk or edition == FIRST_EDITION else table.compacted()

@@ -131,7 +131,7 @@ def _fields(grid: Grid, headings: list[Heading], body: Rows, on_disk: bool) -> t
         if heading.name or not is_blank(cells).all():
             field = Field(
                 name=heading.name or f"column_{number + 1}",
-                cells=cells,
+                held=cells,
                 headers=heading.headers,
                 unit=heading.unit,
                 declared=grid.declared.get(number, UNDECLARED),

@@ -15,6 +15,7 @@ from app.engine.tables.layout.arrangement import (
 )
 from app.engine.tables.meaning.profile import sample_cells
 from app.engine.tables.meaning.vocabulary import names_pressure
+from app.engine.tables.sparse import held_cells, in_form_of
 from app.engine.tables.texts import clean, means_no_value
 
 SIDES = ("systolic", "diastolic")
@@ -31,8 +32,9 @@ def split_pressures(table: Arrangement) -> Arrangement:
             fields.append(field)
             continue
         for part, side in enumerate(SIDES):
-            name, cells = f"{field.name}[{side}]", _side(field.cells, part)
-            fields.append(replace(field, name=name, cells=cells, headers=(side,), part=part))
+            name = f"{field.name}[{side}]"
+            held = in_form_of(field.held, _side(held_cells(field.held), part))
+            fields.append(replace(field, name=name, held=held, headers=(side,), part=part))
         told.append(Assumption(f"Split {field.name} into systolic and diastolic pressures."))
     return replace(table, fields=distinctly_named(fields), assumptions=(*table.assumptions, *told))
 
@@ -63,7 +65,7 @@ def _side(cells: pa.Array, part: int) -> pa.Array:
 
 
 def _holds_pressures(field: Field) -> bool:
-    sample = sample_cells(field.cells, 200)
+    sample = sample_cells(field.held, 200)
     if not pc.any(pc.match_substring_regex(sample, r"[/\\]")).as_py():
         return False
     texts = [text for text in map(clean, sample.to_pylist()) if not means_no_value(text)]

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Kind, Role
-from app.engine.tables.grid import is_blank
+from app.engine.tables.grid import is_blank, text_array
 from app.engine.tables.layout import sdtm
 from app.engine.tables.layout.arrangement import (
     Arrangement,
@@ -25,6 +24,7 @@ from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.meaning.keys import find_shared_keys
 from app.engine.tables.meaning.kinds import find_kind
 from app.engine.tables.meaning.profile import Profile
+from app.engine.tables.sparse import expanded, held_count, scattered
 from app.engine.tables.table import FIRST_EDITION
 from app.engine.tables.texts import clean
 from app.engine.wording import counted, listed
@@ -53,7 +53,7 @@ def pivot_measurements(
     long = None if answers.pivot is False else _recognise(table, answers, edition)
     if long is None:
         return table
-    measures, described = _measures(long)
+    measures, described = _measures(long, limits)
     if edition > FIRST_EDITION:  # The label of the results' column fits no single measure.
         described = [replace(f, declared=replace(f.declared, label="")) for f in described]
     positions = _positions(long, measures)
@@ -65,19 +65,21 @@ def pivot_measurements(
     shared = [f for f in others if f.cells.take(firsts[positions]).equals(f.cells)]
     if height == len(positions):
         shared = [field for field in shared if not _describes(field, measures)]
-    limits.check_shape(height, len(shared) + len(described))
+    counts = np.bincount(measures)
+    is_dense = edition == FIRST_EDITION  # Its files must rebuild byte for byte.
+    held = sum(height if is_dense else held_count(count, height) for count in counts.tolist())
+    limits.check_shape(height, len(shared) + len(described), height * len(shared) + held)
 
     grid_rows = np.flatnonzero(table.owners >= 0)
-    fields = [replace(field, cells=field.cells.take(firsts)) for field in shared]
-    by_measure = np.split(np.argsort(measures, kind="stable"), np.bincount(measures).cumsum()[:-1])
+    fields = [replace(field, held=field.cells.take(firsts)) for field in shared]
+    by_measure = np.split(np.argsort(measures, kind="stable"), counts.cumsum()[:-1])
     for field, rows in zip(described, by_measure, strict=True):
-        chosen = np.full(height, -1)
-        chosen[positions[rows]] = rows
-        taken, source_rows = pa.array(chosen, mask=chosen < 0), grid_rows[rows]
+        source_rows = grid_rows[rows]
         parts = [field, *([replace(flag, name=flag_name(field.name))] if flag else [])]
         for part in parts:
-            cells = part.cells.take(taken).fill_null("")
-            fields.append(replace(part, cells=cells, source_rows=source_rows))
+            cells = scattered(positions[rows], part.cells.take(rows), text_array([""]), height)
+            cells = expanded(cells) if is_dense else cells
+            fields.append(replace(part, held=cells, source_rows=source_rows))
     owners = table.owners.copy()
     owners[grid_rows] = positions
     aside = [field for field in others if field not in shared]
@@ -132,7 +134,7 @@ def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | No
     return _Long(value, names[0], unit, next(iter(loincs), None), keys)
 
 
-def _measures(long: _Long) -> tuple[Codes, list[Field]]:
+def _measures(long: _Long, limits: Limits) -> tuple[Codes, list[Field]]:
     """Each row's measure, and the column that each measure becomes. Units are never mixed."""
     names, name_texts = _codes(sdtm.with_specimen(long.measure, long.specimen))
     units, unit_texts = _codes(long.unit) if long.unit else (np.zeros_like(names), [""])
@@ -142,6 +144,7 @@ def _measures(long: _Long) -> tuple[Codes, list[Field]]:
     usual_units = rows["name"].map(usual).fillna(rows["unit"]).to_numpy(np.int64)
     units = np.where(rows.index.isin(stated.index), units, usual_units)
     measures = _joint([names, units])
+    limits.check_shape(0, int(measures.max()) + 1)
     fields = []
     for row in np.unique(measures, return_index=True)[1]:
         name, unit = name_texts[names[row]] or long.value.name, unit_texts[units[row]]

@@ -36,7 +36,7 @@ class Rewrite:
         field = self._fields[change.column.name]
         texts = change.typed if completed else pc.if_else(change.estimated, "", change.typed)
         rows = self._rows_of(field, change.positions[mask(pc.not_equal(texts, ""))])
-        lines = np.full(len(field.cells), -1)
+        lines = np.full(len(field.held), -1)
         lines[change.positions] = np.arange(len(texts))
         rows = rows[lines[self._owners[rows]] >= 0]
         chosen = lines[self._owners[rows]]
@@ -88,7 +88,7 @@ class Rewrite:
         lacking = np.setdiff1d(needed, self._owners[field.source_rows])
         if not len(lacking):
             return field.source_rows
-        last_rows = np.zeros(len(field.cells), np.int64)
+        last_rows = np.zeros(len(field.held), np.int64)
         owned = np.flatnonzero(self._arranged.owners >= 0)
         last_rows[self._arranged.owners[owned]] = owned
         visits, example = last_rows[lacking], np.full(len(lacking), field.source_rows[0])

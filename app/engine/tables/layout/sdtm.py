@@ -89,7 +89,7 @@ def with_specimen(test: Field, specimen: Field | None) -> Field:
         return test
     bare = pc.or_(is_blank(specimen.cells), pc.match_substring_regex(specimen.cells, _BLOOD))
     named = pc.binary_join_element_wise(test.cells, pc.utf8_lower(specimen.cells), ", ")
-    return replace(test, cells=pc.if_else(bare, test.cells, named))
+    return replace(test, held=pc.if_else(bare, test.cells, named))
 
 
 def tell_of_copies(value: Field, aside: Sequence[Field]) -> list[Assumption]:
@@ -104,7 +104,7 @@ def _urinalysis(category: Field | None) -> Field | None:
     if category is None:
         return None
     is_urine = pc.match_substring(category.cells, "urin", ignore_case=True)
-    return replace(category, cells=pc.if_else(is_urine, "urine", ""))
+    return replace(category, held=pc.if_else(is_urine, "urine", ""))
 
 
 def _variables(fields: Sequence[Field]) -> dict[str, Field]:

@@ -52,7 +52,7 @@ def find_shared_keys(profiles: Sequence[Profile]) -> set[str]:
 
     def is_shared(profile: Profile) -> bool:
         distinct = len(profile.texts)
-        if len(profile.field.cells) < 2:
+        if len(profile.field.held) < 2:
             return profile.says(words.STUDY_KEY) and patients > 0
         if profile.says(words.STUDY_KEY):  # REDCap's `study_id` is a patient, and SDTM's a trial.
             return distinct == 1 or 2 * distinct <= patients
@@ -109,7 +109,7 @@ def _describe_several_people(profiles: Sequence[Profile]) -> bool:
 
 def _numbers_patients(profile: Profile, numbers: NDArray[np.float64], first: bool) -> bool:
     """Whole numbers that no measurement would give: a running count, or never the same twice."""
-    steps, rows = np.diff(numbers), len(profile.field.cells)
+    steps, rows = np.diff(numbers), len(profile.field.held)
     distinct = len(np.unique(numbers))
     if len(numbers) >= (3 if first and numbers[0] <= 1 else 10) and np.mean(steps == 1) > 0.9:
         return True

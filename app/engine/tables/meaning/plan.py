@@ -35,6 +35,7 @@ from app.engine.tables.meaning.relations import borne_out_relations, resolve_rel
 from app.engine.tables.meaning.roles import find_roles
 from app.engine.tables.meaning.styles import FileStyle, Remarks, settle_dates, settle_decimal_mark
 from app.engine.tables.missing import with_answered_codes
+from app.engine.tables.sparse import held_cells
 from app.engine.tables.texts import quoted
 from app.engine.wording import listed
 
@@ -153,11 +154,7 @@ def _refuse_unknown_columns(answers: Answers, names: Sequence[str]) -> None:
 
 
 def _is_transposed(first: Profile, measured: set[str], dictionary: Dictionary) -> bool:
-    if (
-        measured
-        or not 2 <= len(first.field.cells) <= _MOST_TRANSPOSED
-        or first.distinct_share < 0.9
-    ):
+    if measured or not 2 <= len(first.field.held) <= _MOST_TRANSPOSED or first.distinct_share < 0.9:
         return False
     named = sum(bool(dictionary.named_by(text)) for text in first.words if len(text) > 1)
     return named >= max(2, 0.3 * first.count)
@@ -255,7 +252,7 @@ def _is_coded(column: Column, profile: Profile) -> bool:
 
 def _with_labels(column: Column, profile: Profile, remarks: Remarks) -> Column:
     """Labels come from the whole column, so that a rare one has a single spelling too."""
-    counted = pc.value_counts(profile.field.cells)
+    counted = pc.value_counts(held_cells(profile.field.held))
     texts, counts = counted.field("values").to_pylist(), counted.field("counts").to_pylist()
     column = replace(column, holds_labels=holds_labels(profile))
     labels = column_labels(column, zip(texts, counts, strict=True))

@@ -23,6 +23,7 @@ from app.engine.tables.missing import is_declared_missing, with_letters
 from app.engine.tables.numbers import FLAGS, WEEKS, WrittenNumber, read_number
 from app.engine.tables.parsing import parse_cells
 from app.engine.tables.plain import plain_numbers
+from app.engine.tables.sparse import Held, expanded, held_cells
 from app.engine.tables.texts import clean, means_no_value
 
 SAMPLE_SIZE = 5_000
@@ -35,24 +36,25 @@ _DATE_PROBE = 40
 _YEARS = np.arange(1900, 2100)
 
 
-def sample_cells(cells: pa.Array, size: int) -> pa.Array:
+def sample_cells(cells: Held, size: int) -> pa.Array:
     """Filled cells from all along the column, in their order. A sparse column gives all it has."""
     sample = _spaced(cells, size)
     sample = sample.filter(~is_blank(sample))
     if len(cells) > size and len(sample) < size / 10:
-        return _spaced(cells.filter(~is_blank(cells)), size)
+        held = held_cells(cells)
+        return _spaced(held.filter(~is_blank(held)), size)
     return sample
 
 
 def row_sample(field: Field, column: Column) -> NDArray[np.float64]:
     """A numeric column's values in rows that are the same for every column; NaN for the rest."""
-    values, marks = parse_cells(column, _spaced(field.cells, SAMPLE_SIZE))
+    values, marks = parse_cells(column, _spaced(field.held, SAMPLE_SIZE))
     return np.where(marks == Mark.VALUE, values.to_numpy(zero_copy_only=False), np.nan)
 
 
-def _spaced(cells: pa.Array, size: int) -> pa.Array:
+def _spaced(cells: Held, size: int) -> pa.Array:
     if len(cells) <= size:
-        return cells
+        return expanded(cells)
     return cells.take(_positions(len(cells), size))
 
 
@@ -65,13 +67,13 @@ class Profile:
     """The sample's distinct texts, each with its count."""
 
     def __init__(self, field: Field) -> None:
-        sample = sample_cells(field.cells, SAMPLE_SIZE)
-        declared = with_letters(field.declared, field.cells, sample)
+        sample = sample_cells(field.held, SAMPLE_SIZE)
+        declared = with_letters(field.declared, held_cells(field.held), sample)
         self.field = field if declared is field.declared else replace(field, declared=declared)
         self.name = field.name
         if declared.missing or declared.missing_texts:  # They may be nearly all of the column.
-            held = field.cells.filter(~is_declared_missing(field.cells, declared))
-            sample = sample_cells(held, SAMPLE_SIZE)
+            cells = field.cells
+            sample = sample_cells(cells.filter(~is_declared_missing(cells, declared)), SAMPLE_SIZE)
         encoded = sample.dictionary_encode()
         self.texts, self._order = encoded.dictionary, encoded.indices.to_numpy()
         self.counts = np.bincount(self._order, minlength=len(self.texts))
