@@ -12,3 +12,16 @@ def sample_positions(count: int, limit: int) -> NDArray[np.intp]:
     if count <= limit:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
+
+
+class RowSample:
+    """One sample of a table's rows, which serves each of its columns."""
+
+    def __init__(self, count: int, limit: int) -> None:
+        self.positions = sample_positions(count, limit)
+        self._is_chosen = np.zeros(count, bool)
+        self._is_chosen[self.positions] = True
+
+    def among(self, positions: NDArray[np.integer]) -> NDArray[np.intp]:
+        """The places of the sampled ones among the positions at which a column has values."""
+        return np.flatnonzero(self._is_chosen[positions])

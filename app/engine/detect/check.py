@@ -7,7 +7,7 @@ import pandas as pd
 
 from app.engine.detect.cells.model import CellModel
 from app.engine.detect.clusters.structure import find_structure
-from app.engine.detect.findings import QUEUE, gravity, join_findings
+from app.engine.detect.findings import QUEUE, gravity, join_findings, with_values
 from app.engine.detect.limits import apply_rules, find_contradictions, find_far_codes
 from app.engine.detect.options import CheckOptions, Method
 from app.engine.detect.policy import apply_policy
@@ -96,21 +96,11 @@ def _merge(table: Table, findings: pd.DataFrame, protocol: Protocol | None) -> p
     order = np.argsort(-gravity(findings), kind="stable")
     cells = (rows * len(distinct) + names)[order]
     kept = order[np.unique(cells, return_index=True)[1]]
-    findings = _with_values(table, findings.take(kept).reset_index(drop=True))
+    findings = with_values(table, findings.take(kept).reset_index(drop=True))
     findings = bear_out_subgroups(table, fold_recurring(table, findings))
     findings = protocol.add_to(findings) if protocol else findings
     order = np.lexsort((-findings["score"].to_numpy(), -gravity(findings)))
     return apply_policy(table, findings.take(order).reset_index(drop=True))
-
-
-def _with_values(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
-    """Add each cell as typed."""
-    positions = findings["row"].to_numpy() - 1
-    typed = [findings["value"][(positions < 0) | (findings["column"] == "")]]
-    for name, lines in findings.groupby("column", sort=False).indices.items():
-        if name and len(lines := lines[positions[lines] >= 0]):
-            typed.append(table.typed[name].take(positions[lines]).to_pandas().set_axis(lines))
-    return findings.assign(value=pd.concat(typed).sort_index().astype("str"))
 
 
 def _not_checked(table: Table, skipped: list[Column]) -> list[str]:

@@ -10,6 +10,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from app.engine.arrays import Indexes
+from app.engine.tables.grid import one_chunk
+from app.engine.tables.table import Table
 from app.engine.wording import counted
 
 
@@ -120,6 +122,20 @@ def _field(given: Any, dtype: str, count: int) -> ArrayLike:
         given = pa.repeat(pa.scalar(str(given), pa.large_string()), count)
         return pd.arrays.ArrowStringArray(given, dtype=_TEXT)
     return pd.array(given, dtype=_TEXT)
+
+
+def with_values(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
+    """The findings, of which each about a cell has that cell as typed."""
+    positions = findings["row"].to_numpy() - 1
+    texts, places = [pa.array(findings["value"], pa.large_string())], np.arange(len(findings))
+    count = len(findings)
+    for name, lines in findings.groupby("column", sort=False).indices.items():
+        if name and len(lines := lines[positions[lines] >= 0]):
+            texts.append(table.typed.at(str(name), positions[lines]))
+            places[lines] = count + np.arange(len(lines))
+            count += len(lines)
+    whole = pa.concat_arrays([one_chunk(each).cast(pa.large_string()) for each in texts])
+    return findings.assign(value=pd.arrays.ArrowStringArray(whole.take(places), dtype=_TEXT))
 
 
 def gravity(findings: pd.DataFrame) -> Indexes:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from app.engine.arrays import Floats, Mask
+from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.findings import (
     CODE_PATTERN,
     CONTRADICTION_PATTERN,
@@ -22,7 +22,7 @@ from app.engine.plausibility import messages
 from app.engine.plausibility.codes import is_far_code
 from app.engine.plausibility.slips import read_plainly
 from app.engine.tables.columns import Column
-from app.engine.tables.measured import ages, find_breaches, measured, written
+from app.engine.tables.measured import ages, find_breaches, is_doubted, measured, written_cells
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
@@ -61,13 +61,16 @@ def find_far_codes(table: Table, columns: Iterable[Column]) -> pd.DataFrame:
     """Codes such as 999 in columns that no model reads. This rule needs the whole column."""
     parts = []
     for column in columns:
-        values = measured(table, column)
-        parts += _codes(column, values, is_far_code(values), level=Level.LIKELY, score=0.95)
+        positions, values = written_cells(table, column)
+        values[is_doubted(column, values)] = np.nan
+        far = is_far_code(values)
+        parts += _codes(column, positions, values, far, level=Level.LIKELY, score=0.95)
     return join_findings(parts)
 
 
 def _found(
     column: Column,
+    positions: Indexes,
     values: Floats,
     cells: Mask,
     clause: Callable[[float, float], str],
@@ -83,17 +86,24 @@ def _found(
     )
     kinds, distinct = pairs.factorize()
     reason = pd.Series([messages.sentence(clause(*pair)) for pair in distinct]).take(kinds)
-    return [make_findings(len(at), row=at + 1, column=column.name, reason=reason, **fields)]
+    return [
+        make_findings(len(at), row=positions[at] + 1, column=column.name, reason=reason, **fields)
+    ]
 
 
-def _codes(column: Column, values: Floats, cells: Mask, **fields: Any) -> list[pd.DataFrame]:
+def _codes(
+    column: Column, positions: Indexes, values: Floats, cells: Mask, **fields: Any
+) -> list[pd.DataFrame]:
     fields |= {"cause": Cause.MISSING_CODE, "pattern": CODE_PATTERN, "certain": True}
-    return _found(column, values, cells, lambda value, _: messages.is_code(value), **fields)
+    return _found(
+        column, positions, values, cells, lambda value, _: messages.is_code(value), **fields
+    )
 
 
 def _of_column(table: Table, column: Column, years: Floats) -> Iterator[pd.DataFrame]:
-    values, measure, unit = written(table, column), column.measure, column.unit
-    found, assessed = partial(_found, column, values), column.assess(values, years)
+    (positions, values), measure, unit = written_cells(table, column), column.measure, column.unit
+    years = years if len(positions) == len(years) else years[positions]
+    found, assessed = partial(_found, column, positions, values), column.assess(values, years)
     yield from found(
         assessed.asked,
         lambda *_: messages.ZERO_ASKED,
@@ -106,7 +116,7 @@ def _of_column(table: Table, column: Column, years: Floats) -> Iterator[pd.DataF
     coded = impossible & np.isin(values, (0, *column.codes))
     if measure and unit and (rest := impossible & ~coded).any():
         coded[rest] = read_plainly(measure, unit, values[rest], years[rest]).is_code
-    yield from _codes(column, values, coded, level=Level.ERROR, score=1.0)
+    yield from _codes(column, positions, values, coded, level=Level.ERROR, score=1.0)
     if not (measure and unit):
         return
     masked = impossible & ~coded & np.isin(values, column.recurring)

@@ -23,6 +23,7 @@ from app.engine.tables.table import Table
 # A shifted row ends in a blank, and another specimen lacks part of its panel.
 _NEAR_COLUMNS, _SELDOM_BLANK = 3, 0.05
 _NEAR_LIMIT = 2  # A value within this factor of a limit may show that the limit is too narrow.
+_IS_TEXT = ~np.isin(range(len(Mark)), (Mark.VALUE, Mark.BLANK, Mark.MISSING_CODE))  # By mark.
 _SLIPS = (Cause.DECIMAL, Cause.UNIT, Cause.SWAPPED)
 _PLAIN = (*_SLIPS, Cause.MISSING_CODE, Cause.UNREADABLE)
 _NO_REAL_ZERO = (Cause.CHOICE, Cause.HIDDEN, Cause.REQUIRED, Cause.CALCULATION)
@@ -134,6 +135,7 @@ class _Cells:
         self.side: Indexes = np.zeros(count, np.intp)  # Of the value as typed, if it is possible.
         self.hidden_side: Indexes = np.zeros(count, np.intp)  # Of what an impossible one may hide.
         self.meant_side: Indexes = np.zeros(count, np.intp)
+        self._gaps: dict[str, Indexes] = {}
 
     def read(
         self,
@@ -144,12 +146,12 @@ class _Cells:
         meant: Floats,
         years: Floats,
     ) -> None:
-        marks = table.cell_marks(column.name)[at]
-        self.is_text[lines] = ~np.isin(marks, (Mark.VALUE, Mark.BLANK, Mark.MISSING_CODE))
+        marks = table.marks.at(column.name, at).to_numpy()
+        self.is_text[lines] = _IS_TEXT[marks]
         self.established[lines] = column.is_established or column.kind is not Kind.NUMBER
         if column.kind is not Kind.NUMBER:
             return
-        values = np.where(marks == Mark.VALUE, table.numbers(column.name)[at], np.nan)
+        values = np.where(marks == Mark.VALUE, table.numbers_at(column.name, at), np.nan)
         is_zero, is_listed = values == 0, np.isin(values, column.codes)
         self.real_zero[lines] = is_zero & (column.zero is not Zero.MISSING) & ~is_listed
         self.established[lines[is_zero]] = column.sources.zero.is_firm
@@ -160,11 +162,10 @@ class _Cells:
         corrected = column.assess(meant, years)
         self.side[lines], self.meant_side[lines] = found.side, corrected.side
         self.meant_unusual[lines] = corrected.unusual
-        place = table.columns.index(column)
+        place = table.marks.place(column.name)
         for near in table.columns[max(place - _NEAR_COLUMNS, 0) : place + _NEAR_COLUMNS + 1]:
-            if near.role is Role.MEASUREMENT:
-                is_blank = table.cell_marks(near.name) == Mark.BLANK.value
-                self.beside_a_gap[lines] |= is_blank[at] & (is_blank.mean() <= _SELDOM_BLANK)
+            if near.role is Role.MEASUREMENT and len(gaps := self._gaps_in(table, near.name)):
+                self.beside_a_gap[lines] |= gaps.take(gaps.searchsorted(at), mode="clip") == at
         self.meant_is_code[lines] = np.isin(meant, column.declared.missing)
         limits = column.limits
         near = ~limits.excludes(values * _NEAR_LIMIT) | ~limits.excludes(values / _NEAR_LIMIT)
@@ -179,6 +180,14 @@ class _Cells:
                 plain.side,
                 plain.may_be_real,
             )
+
+    def _gaps_in(self, table: Table, name: str) -> Indexes:
+        """The positions of a column's blanks, if it is seldom blank."""
+        if name not in self._gaps:
+            is_blank = table.cell_marks(name) == Mark.BLANK.value
+            is_seldom = np.count_nonzero(is_blank) / len(is_blank) <= _SELDOM_BLANK
+            self._gaps[name] = np.flatnonzero(is_blank) if is_seldom else np.empty(0, np.intp)
+        return self._gaps[name]
 
 
 def _is_ruled_out(facts: _Facts) -> Mask:

@@ -42,17 +42,17 @@ def fold_recurring(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
 def bear_out_subgroups(table: Table, findings: pd.DataFrame) -> pd.DataFrame:
     """Where most rows of one specimen or ward seem rescaled, they may be of another kind."""
     queue = findings[findings["level"].isin(QUEUE) & (findings["row"] > 0)]
-    shifted = queue[queue["cause"].isin((Cause.DECIMAL, Cause.UNIT)) & queue["certain"]]
-    borne_out = findings["borne_out"].copy()
-    for category in table.with_role(*CATEGORIES) if len(shifted) else ():
+    is_shifted = (queue["cause"].isin((Cause.DECIMAL, Cause.UNIT)) & queue["certain"]).to_numpy()
+    names, positions = pd.factorize(queue["column"])[0], queue["row"].to_numpy() - 1
+    is_odd = np.zeros(len(queue), bool)
+    for category in table.with_role(*CATEGORIES) if is_shifted.any() else ():
         levels = pd.factorize(cell_keys(table, category))[0]
-        sizes = np.bincount(levels)
-        for name, own in shifted.groupby("column"):
-            queued = levels[queue["row"][queue["column"] == name].to_numpy() - 1]
-            counts = np.bincount(queued, minlength=len(sizes))
-            is_odd = (2 * counts >= sizes) & (sizes > 1) & (2 * sizes < table.row_count)
-            borne_out[own.index] |= is_odd[levels[own["row"].to_numpy() - 1]]
-    return findings.assign(borne_out=borne_out)
+        sizes, own = np.bincount(levels), levels[positions]
+        alike = pd.factorize(names * len(sizes) + own)[0]
+        counts, sizes = np.bincount(alike)[alike], sizes[own]
+        is_odd |= (2 * counts >= sizes) & (sizes > 1) & (2 * sizes < table.row_count)
+    is_borne_out = findings.index.isin(queue.index[is_odd & is_shifted])
+    return findings.assign(borne_out=findings["borne_out"] | is_borne_out)
 
 
 def _about_the_column(name: str, values: pd.Series) -> pd.DataFrame:

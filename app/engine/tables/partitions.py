@@ -10,6 +10,7 @@ import pandas as pd
 from app.engine.arrays import Indexes
 from app.engine.progress import Progress, counting
 from app.engine.tables.columns import Role
+from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
 
 MOST_ROWS = 100_000
@@ -37,12 +38,19 @@ def partitions(
     step: str,
     rows: int = 0,
     patients: Indexes | None = None,
+    *,
+    expands: bool = True,
 ) -> Iterator[Partition]:
     """At least one, even of an empty table. They are the same wherever the work is done.
 
     `patients` has an ascending number for each row. Rows with the same one stay together.
+    Unless the work `expands` sparse columns, their blanks do not count toward a partition's size.
     """
-    rows = min(rows or MOST_ROWS, _MOST_CELLS // max(len(table.columns), 1))
+    width = len(table.columns)
+    if not expands:
+        held = sum(len(held_cells(table.marks.held(column.name))) for column in table.columns)
+        width = min(width, -(-held // max(table.row_count, 1)))
+    rows = min(rows or MOST_ROWS, _MOST_CELLS // max(width, 1))
     if cells is None:
         cells = pd.DataFrame({"row": np.empty(0, np.int64), "column": pd.array([], "str")})
     cells = cells[["row", "column"]].sort_values("row", kind="stable")

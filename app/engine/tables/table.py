@@ -124,6 +124,13 @@ class Table:
         positions = np.flatnonzero(marks != Mark.BLANK.value)
         return positions, marks[positions]
 
+    def marked(self, name: str, mark: Mark) -> Indexes:
+        """The positions of a column's cells that have this mark, in order."""
+        held = self.marks.held(name)
+        if isinstance(held, Sparse) and (marks := held.cells.to_numpy())[-1] != mark.value:
+            return held.positions[marks[:-1] == mark.value]
+        return np.flatnonzero(self.cell_marks(name) == mark.value)
+
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """The values as pandas holds them, indexed by position."""
         return (self.values if names is None else self.values.select(names)).expanded().to_pandas()

@@ -167,7 +167,7 @@ class _Features:
         return features
 
     def matrix(self, measurements: Measurements, positions: Indexes) -> Floats:
-        columns = [measurements.values(c.name, positions) for c in measurements.columns]
+        columns = list(measurements.matrix(positions).T)
         for name, label in self.labels:
             cells = _cells(measurements, name, positions)
             columns.append(np.where(cells.isna(), np.nan, cells == label))

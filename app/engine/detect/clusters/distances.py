@@ -12,7 +12,8 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
 
-_BLOCK_CELLS = 1 << 19  # A block of distances stays in the processor's cache.
+_BLOCK_CELLS = 1 << 16  # A block of distances stays in the processor's cache.
+_LEAST_ROWS = 16, 256  # Of a block, by its columns: each product reads all of the other rows.
 _ROUNDING = 1e-11  # Well above the product's relative error, for thousands of columns.
 _FOLD = 16
 
@@ -37,16 +38,22 @@ def rough_blocks(points: Floats, others: Floats) -> Iterator[tuple[slice, Floats
     shrink = 1 - _ROUNDING
     left = np.column_stack([points, _lengths(points) * shrink, np.ones(len(points))])
     right = np.vstack([-2 * others.T, np.ones(len(others)), _lengths(others) * shrink])
-    step = max(1, _BLOCK_CELLS // len(others))
+    step = max(_BLOCK_CELLS // len(others), int(np.clip(points.shape[1], *_LEAST_ROWS)))
     for start in range(0, len(points), step):
         rows = slice(start, start + step)
         yield rows, left[rows] @ right
 
 
+def distance_blocks(points: Floats, others: Floats) -> Iterator[Floats]:
+    """Plain, unsquared distances, for a run of `points` at a time."""
+    for _, block in rough_blocks(points, others):
+        block[block < 0] = 0
+        yield np.sqrt(block, out=block)
+
+
 def distance_matrix(points: Floats, others: Floats) -> Floats:
-    """Plain, unsquared distances, for a few thousand rows at most."""
-    squared = np.vstack([block for _, block in rough_blocks(points, others)])
-    return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+    """For a few thousand rows at most."""
+    return np.vstack(list(distance_blocks(points, others)))
 
 
 def _measure(points: Floats, others: Floats, first: Indexes, second: Indexes) -> Pairs:

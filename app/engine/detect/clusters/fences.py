@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes
+from app.engine.detect.clusters.quantiles import quantiles_of_runs
 
 _FEWEST_VALUES = 5
 
@@ -21,10 +22,15 @@ class Quartiles:
         # The spare last entry is what a row in no stratum, numbered -1, looks up.
         quartiles = np.full((count + 1, 2), np.nan)
         known = ~np.isnan(values)
-        for stratum in range(count):
-            own = values[known if strata is None else known & (strata == stratum)]
-            if len(own) >= _FEWEST_VALUES:
-                quartiles[stratum] = np.quantile(own, [0.25, 0.75])
+        runs = [
+            np.sort(values[known if strata is None else known & (strata == stratum)])
+            for stratum in range(count)
+        ]
+        sizes = np.array([len(run) for run in runs], np.intp)
+        if len(enough := np.flatnonzero(sizes >= _FEWEST_VALUES)):
+            starts = (sizes.cumsum() - sizes)[enough]
+            ordered = np.concatenate(runs)
+            quartiles[enough] = quantiles_of_runs(ordered, starts, sizes[enough], (0.25, 0.75)).T
         quartiles[quartiles[:, 0] == quartiles[:, 1]] = np.nan
         return cls(*quartiles.T)
 

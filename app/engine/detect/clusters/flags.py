@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes
 from app.engine.detect.clusters.fences import Quartiles, fence_score, hybrid_score
+from app.engine.detect.clusters.quantiles import quantiles_of_runs
 from app.engine.detect.findings import Cause, make_findings
 from app.engine.detect.options import CheckOptions, Method
 from app.engine.tables.columns import Column
@@ -17,6 +19,8 @@ from app.engine.wording import plain_number
 _TAIL = 0.005  # A skewed test has many values beyond any fence; only its last few are worth a look.
 # Being far out is weak evidence of a mistake once the cell model has passed a value.
 _HIGHEST_DEFAULT_SCORE = 0.005
+
+Flags = dict[str, NDArray[Any]]  # Fields of findings, each with an entry for every flagged cell.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +35,19 @@ class Strata:
     def undivided(cls, count: int) -> "Strata":
         return cls("this cohort", ["this cohort"], np.zeros(count, dtype=np.intp))
 
+    def at(self, positions: Indexes) -> "Strata":
+        return Strata(self.kind, self.names, self.codes[positions])
+
     def quartiles(self, values: Floats) -> Quartiles:
         return Quartiles.fit(values, self.codes, len(self.names))
+
+
+class Rows(NamedTuple):
+    """What is known of each row of a chunk, whichever column is judged."""
+
+    groups: Strata
+    classes: Strata
+    isolation: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +62,11 @@ class ColumnFences:
 
     @classmethod
     def fit(cls, column: Column, values: Floats, groups: Strata, classes: Strata) -> "ColumnFences":
-        known = values[~np.isnan(values)]
-        tails = np.quantile(known, [0, _TAIL, 1 - _TAIL, 1]) if len(known) else np.full(4, np.nan)
+        """The strata have an entry for each of the values, of which none is NaN."""
+        tails = np.full(4, np.nan)
+        if len(values):
+            run = np.array([0]), np.array([len(values)])
+            tails = quantiles_of_runs(np.sort(values), *run, (0, _TAIL, 1 - _TAIL, 1))[:, 0]
         whole = Quartiles.fit(values)
         return cls(column, whole, groups.quartiles(values), classes.quartiles(values), tails)
 
@@ -59,45 +77,44 @@ class ColumnFences:
 
     def flag(
         self,
+        positions: Indexes,
         values: Floats,
-        groups: Strata,
-        classes: Strata,
-        isolation: Floats,
+        excess: Floats,
+        rows: Rows,
         options: CheckOptions,
-    ) -> dict[str, Any] | None:
-        """The fields of the findings that the chosen method makes among these values, if any."""
-        k, excess = options.k, self.whole.excess(values, options.k)
+    ) -> Flags | None:
+        """What the chosen method flags among these cells. `excess` is beyond the whole's fences."""
+        k = options.k
         if options.method is Method.CELLS:
             # In the column's tails, and beyond the far fences (2k) of the cohort, group and class.
-            strata, quartiles, far = groups, self.by_group, np.flatnonzero(excess > k)
+            strata, quartiles, far = rows.groups, self.by_group, np.flatnonzero(excess > k)
             far = far[(values[far] < self.tails[1]) | (values[far] > self.tails[2])]
-            far = far[~(self.by_class.excess(values[far], 2 * k, classes.codes[far]) <= 0)]
-            far = far[quartiles.excess(values[far], 2 * k, groups.codes[far]) > 0]
+            if not len(far):
+                return None
+            classes = rows.classes.codes[positions[far]]
+            far = far[~(self.by_class.excess(values[far], 2 * k, classes) <= 0)]
+            far = far[quartiles.excess(values[far], 2 * k, strata.codes[positions[far]]) > 0]
             scores = _HIGHEST_DEFAULT_SCORE * fence_score(excess[far])
         elif options.method is Method.CLASS_IQR:
-            strata, quartiles = classes, self.by_class
-            excess = quartiles.excess(values, k, classes.codes)
+            strata, quartiles = rows.classes, self.by_class
+            excess = quartiles.excess(values, k, strata.codes[positions])
             far = np.flatnonzero(excess > 0)
             scores = fence_score(excess[far])
         elif options.method in (Method.IQR, Method.HYBRID):
-            strata, quartiles = Strata.undivided(len(values)), self.whole
+            strata, quartiles = Strata.undivided(len(rows.isolation)), self.whole
             far = np.flatnonzero(excess > 0)
             alpha = options.alpha if options.method is Method.HYBRID else 0
-            scores = hybrid_score(np.nan_to_num(isolation[far]), excess[far], alpha)
+            scores = hybrid_score(np.nan_to_num(rows.isolation[positions[far]]), excess[far], alpha)
         else:
             return None
         if not len(far):
             return None
-        return self._describe(values[far], strata, strata.codes[far], quartiles, k) | {
-            "row": far + 1,
-            "score": scores,
-        }
+        found = self._describe(values[far], strata.at(positions[far]), quartiles, k)
+        return found | {"row": positions[far] + 1, "score": scores}
 
-    def _describe(
-        self, values: Floats, strata: Strata, codes: Indexes, quartiles: Quartiles, k: float
-    ) -> dict[str, Any]:
+    def _describe(self, values: Floats, strata: Strata, quartiles: Quartiles, k: float) -> Flags:
         """Sentences are made once for each stratum and side."""
-        column, (low, high) = self.column, quartiles.fences(k)
+        column, codes, (low, high) = self.column, strata.codes, quartiles.fences(k)
         is_high = values > high[codes]
         middles = [
             " and ".join(plain_number(end, column.decimals) for end in ends)
@@ -111,14 +128,21 @@ class ColumnFences:
         ]
         patterns = [f"low for {strata.kind}", f"high for {strata.kind}"]
         return {
-            "column": column.name,
-            "cause": Cause.EXTREME,
-            "reason": pd.array(reasons, dtype="str")[2 * codes + is_high],
-            "pattern": pd.array(patterns, dtype="str")[is_high.astype(np.intp)],
+            "column": np.full(len(values), column.name, object),
+            "reason": np.array(reasons, object)[2 * codes + is_high],
+            "pattern": np.array(patterns, object)[is_high.astype(np.intp)],
             # A fence can lie where no value does, such as below zero.
             "expected_low": np.maximum(low[codes], self.tails[0]),
             "expected_high": np.minimum(high[codes], self.tails[-1]),
         }
+
+
+def flag_cells(columns: Sequence[Flags]) -> pd.DataFrame:
+    """One frame for all columns, since a frame costs more to make than a column does to judge."""
+    if not columns:
+        return make_findings(0)
+    fields = {name: np.concatenate([each[name] for each in columns]) for name in columns[0]}
+    return make_findings(len(fields["row"]), cause=Cause.EXTREME, **fields)
 
 
 def flag_patients(positions: Indexes, scores: Floats, pattern: str, reason: str) -> pd.DataFrame:

@@ -23,7 +23,7 @@ FEWEST_ROWS = 20
 _TUNING_ROWS = 3_000
 _HYBRID_TUNING_ROWS = 20_000
 _SILHOUETTE_ROWS = 600
-_BLOCK_ROWS = 8_192
+_BLOCK_ROWS, _BLOCK_CELLS = 8_192, 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,10 @@ class Grouper:
         count = len(positions)
         if self.layout is None:
             return Placement(np.zeros(count, np.intp), np.ones(count, np.intp), np.zeros(count))
-        blocks = np.array_split(positions, count // _BLOCK_ROWS + 1)
-        parts = [self.layout.place(measurements.matrix(block)) for block in blocks]
+        columns = [measurements.columns[index] for index in self.layout.space.used]
+        rows = min(_BLOCK_ROWS, max(_BLOCK_CELLS // len(columns), 1))
+        blocks = np.array_split(positions, count // rows + 1)
+        parts = [self.layout.place(measurements.matrix(block, columns)) for block in blocks]
         return Placement(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -53,7 +55,7 @@ def fit_grouper(
     sample = sample_positions(measurements.table.row_count, limit)
     matrix = measurements.matrix(sample)
     space = Space.fit(matrix) if measurements.columns and len(sample) >= FEWEST_ROWS else None
-    if space is None or (usable := placeable(matrix, space)).sum() < FEWEST_ROWS:
+    if space is None or (usable := placeable(matrix[:, space.used])).sum() < FEWEST_ROWS:
         need = f"that needs {FEWEST_ROWS} rows with measurements that vary"
         return Grouper(None, (Group(1, EVERYONE),), (f"Patients were not grouped: {need}.",))
     sample, matrix = sample[usable], matrix[usable]

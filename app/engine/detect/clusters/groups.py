@@ -49,16 +49,15 @@ def find_traits(
     columns: Sequence[Column], values: Floats, points: Floats, groups: Indexes, count: int
 ) -> list[tuple[Trait, ...]]:
     """The traits of groups 1 to `count`, from rows of `columns` and their points."""
-    cohort_medians = np.nanmedian(values, axis=0)
-    found = []
+    found, centre = [], points.mean(axis=0)
     for number in range(1, count + 1):
         own = groups == number
-        shifts = points[own].mean(axis=0) - points.mean(axis=0)
+        shifts = points[own].mean(axis=0) - centre
         traits = []
         for index in np.argsort(-np.abs(shifts), kind="stable")[:_MOST_TRAITS]:
             known = values[own & ~np.isnan(values[:, index]), index]
             if len(known):
-                medians = float(np.median(known)), float(cohort_medians[index])
+                medians = float(np.median(known)), float(np.nanmedian(values[:, index]))
                 traits.append(Trait(columns[index].name, *medians, float(shifts[index])))
         found.append(tuple(sorted(traits, key=lambda trait: not trait.notable)))
     return found

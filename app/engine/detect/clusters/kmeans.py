@@ -16,7 +16,7 @@ _SILHOUETTE_ROWS = 600
 
 
 def nearest_centre(points: Floats, centres: Floats) -> Indexes:
-    return ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
+    return ((centres**2).sum(axis=1) - points @ (2 * centres.T)).argmin(axis=1)
 
 
 def choose_centres(points: Floats, seeds: Floats | None = None) -> Floats:
@@ -46,7 +46,9 @@ def _best_restart(points: Floats, count: int, seeds: Floats) -> Floats:
 
 
 def _squared_gaps(points: Floats, centres: Floats) -> Floats:
-    return ((points - centres[nearest_centre(points, centres)]) ** 2).sum(axis=1)
+    gaps = centres[nearest_centre(points, centres)]
+    gaps -= points
+    return np.asarray(np.einsum("ij,ij->i", gaps, gaps))
 
 
 def _spread_out(points: Floats, count: int, seeds: Floats, random: np.random.Generator) -> Floats:

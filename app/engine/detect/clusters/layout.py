@@ -7,10 +7,9 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.clusters.dbscan_grid import NOISE
-from app.engine.detect.clusters.distances import distance_matrix
 from app.engine.detect.clusters.groups import NO_GROUP
 from app.engine.detect.clusters.kmeans import choose_centres, nearest_centre
-from app.engine.detect.clusters.silhouette import silhouettes
+from app.engine.detect.clusters.silhouette import silhouettes_against
 from app.engine.detect.clusters.space import Space
 from app.engine.detect.clusters.tuning import Clustering, sizeable_clusters
 from app.engine.sampling import sample_positions
@@ -34,15 +33,15 @@ class Layout:
     references: Floats  # A few rows of each group, against which silhouettes are taken.
     reference_groups: Indexes
 
-    def place(self, matrix: Floats) -> Placement:
-        """Rows of all the measurements. A row's place does not depend on the other rows."""
-        points = self.space.locate(matrix)
+    def place(self, values: Floats) -> Placement:
+        """Rows of the space's own columns. A row's place does not depend on the other rows."""
+        points = self.space.points(values)
         clusters = self.clustering.assign(points)
         groups = self.group(points, clusters)
-        distances = distance_matrix(points, self.references)
-        isolation = (1 - silhouettes(distances, groups, self.reference_groups)) / 2
+        widths = silhouettes_against(points, groups, self.references, self.reference_groups)
+        isolation = (1 - widths) / 2
         isolation[clusters == NOISE] = 1
-        empty = ~placeable(matrix, self.space)
+        empty = ~placeable(values)
         clusters[empty], groups[empty], isolation[empty] = NOISE, NO_GROUP, np.nan
         return Placement(clusters, groups, isolation)
 
@@ -50,8 +49,8 @@ class Layout:
         return _group(points, clusters, self.centres, self.group_clusters)
 
 
-def placeable(matrix: Floats, space: Space) -> Mask:
-    return np.asarray(~np.isnan(matrix[:, space.used]).all(axis=1))
+def placeable(values: Floats) -> Mask:
+    return np.asarray(~np.isnan(values).all(axis=1))
 
 
 def fit_layout(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes
+from app.engine.detect.clusters.quantiles import quantiles_of_runs
 from app.engine.sampling import sample_positions
 
 _IQR_OF_NORMAL = 1.349
@@ -12,6 +13,7 @@ _FEWEST_LEVELS = 6  # A score with fewer would cut any cohort into stripes.
 _DONORS = 200
 _NEIGHBOURS = 5
 _BLOCK_ROWS = 2048
+_MOST_DECOMPOSED = 500  # Columns. A whole decomposition is cubic in them, and Lanczos is linear.
 
 
 def standardise(values: Floats, centre: Floats, spread: Floats) -> Floats:
@@ -29,11 +31,13 @@ class Space:
     @classmethod
     def fit(cls, matrix: Floats) -> "Space | None":
         """None where no measurement varies."""
-        used = _telling_columns(matrix)
+        ordered = np.sort(matrix.T, axis=1)  # NaN sorts last.
+        counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+        used = _telling_columns(ordered, counts)
         if not len(used):
             return None
-        values = matrix[:, used]
-        low, centre, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
+        values, runs = matrix[:, used], (used * len(matrix), counts[used])
+        low, centre, high = quantiles_of_runs(ordered.ravel(), *runs, (0.25, 0.5, 0.75))
         spread = np.where(high > low, (high - low) / _IQR_OF_NORMAL, np.nanstd(values, axis=0))
         scaled = standardise(values, centre, spread)
         blanks = np.isnan(scaled).sum(axis=1)
@@ -42,8 +46,12 @@ class Space:
         return cls(used, centre, spread, donors)
 
     def locate(self, matrix: Floats) -> Floats:
-        """Each row's point. Here only, a blank takes the mean of the most similar donors."""
-        points = standardise(matrix[:, self.used], self.centre, self.spread)
+        """Each row's point, from all of the measurements."""
+        return self.points(matrix[:, self.used])
+
+    def points(self, values: Floats) -> Floats:
+        """From the used ones. Here only, a blank takes the mean of the most similar donors."""
+        points = standardise(values, self.centre, self.spread)
         gappy = np.flatnonzero(np.isnan(points).any(axis=1))
         for start in range(0, len(gappy), _BLOCK_ROWS):
             rows = gappy[start : start + _BLOCK_ROWS]
@@ -58,11 +66,10 @@ class Space:
         return np.where(known, points, similar @ self.donors / similar.sum(axis=1, keepdims=True))
 
 
-def _telling_columns(matrix: Floats) -> Indexes:
+def _telling_columns(ordered: Floats, counts: Indexes) -> Indexes:
     """Columns that are mostly filled and finely graded; failing those, any that vary."""
-    known = ~np.isnan(matrix)
-    levels = np.array([len(np.unique(v[k])) for v, k in zip(matrix.T, known.T, strict=True)])
-    telling = (levels >= _FEWEST_LEVELS) & (known.mean(axis=0) >= 0.5)
+    levels = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) + (counts > 0)
+    telling = (levels >= _FEWEST_LEVELS) & (2 * counts >= ordered.shape[1])
     return np.flatnonzero(telling if telling.any() else levels > 1)
 
 
@@ -78,18 +85,28 @@ class Projection:
 
     @classmethod
     def fit(cls, columns: tuple[str, ...], space: Space, points: Floats) -> "Projection":
-        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
-        axes = directions.T[::-1][:2]
+        shares, axes = _principal_components(points)
         axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
         return cls(
             columns,
             tuple(space.centre.tolist()),
             tuple(space.spread.tolist()),
             tuple(map(tuple, axes.tolist())),
-            tuple((variances[::-1][:2] / (variances.sum() or 1)).tolist()),
+            tuple(shares.tolist()),
         )
 
     def apply(self, matrix: Floats) -> Floats:
         """Rows of `columns`, on the axes. A blank counts as the cohort's median."""
         scaled = standardise(matrix, np.array(self.centre), np.array(self.spread))
         return np.nan_to_num(scaled) @ np.array(self.axes).T
+
+
+def _principal_components(points: Floats) -> tuple[Floats, Floats]:
+    """The first two: their shares of the variance, and a line for each."""
+    if points.shape[1] <= _MOST_DECOMPOSED or not (total := points.var(axis=0).sum()):
+        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+        return variances[::-1][:2] / (variances.sum() or 1), directions.T[::-1][:2]
+    from scipy.sparse.linalg import svds
+
+    _, lengths, directions = svds(points - points.mean(axis=0), 2, rng=0)
+    return lengths[::-1] ** 2 / len(points) / total, directions[::-1]

@@ -13,18 +13,19 @@ from app.engine.arrays import Indexes
 from app.engine.detect.clusters.dbscan_grid import NOISE
 from app.engine.detect.clusters.diagnostics import Diagnostics
 from app.engine.detect.clusters.fences import hybrid_score
-from app.engine.detect.clusters.flags import ColumnFences, Strata, flag_patients
+from app.engine.detect.clusters.flags import ColumnFences, Rows, Strata, flag_cells, flag_patients
 from app.engine.detect.clusters.grouping import Grouper, fit_grouper
 from app.engine.detect.clusters.groups import NO_GROUP, Group
 from app.engine.detect.clusters.measurements import Measurements
 from app.engine.detect.clusters.outcomes import MOST_CLASSES, Classes, outcome_classes
 from app.engine.detect.clusters.space import Projection
-from app.engine.detect.findings import join_findings, make_findings
+from app.engine.detect.findings import join_findings, with_values
 from app.engine.detect.options import CheckOptions, Method
 from app.engine.errors import InputError
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
-from app.engine.sampling import sample_positions
+from app.engine.sampling import RowSample, sample_positions
+from app.engine.tables.columns import Column
 from app.engine.tables.partitions import Partition, partitions, without_names
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
@@ -70,9 +71,8 @@ def find_structure(
 ) -> Structure:
     """Cluster and group the patients, and flag what the chosen method finds unusual."""
     model = StructureModel.fit(table, wrong_cells, options, progress=stage(progress, 0, 0.4))
-    chunks = partitions(
-        without_names(table), wrong_cells, stage(progress, 0.4, 1), "Looking for unusual values"
-    )
+    step = stage(progress, 0.4, 1), "Looking for unusual values"
+    chunks = partitions(without_names(table), wrong_cells, *step, expands=False)
     return model.assemble(list(mapper(partial(_apply, model), chunks)))
 
 
@@ -123,13 +123,15 @@ class StructureModel:
         measurements, options = Measurements(chunk, wrong_cells), self.options
         clusters, numbers, isolation = self.grouper.place(measurements, np.arange(chunk.row_count))
         groups, classes = self._by_group(numbers), self._by_class(chunk)
-        excess, flags = np.zeros(chunk.row_count), []
+        excess, found, known = np.zeros(chunk.row_count), [], Rows(groups, classes, isolation)
         for fences in self.fences:
-            values = measurements.values(fences.column.name)
-            np.fmax(excess, fences.whole.excess(values, options.k), out=excess)
-            if found := fences.flag(values, groups, classes, isolation, options):
-                typed = chunk.typed[fences.column.name].take(found["row"] - 1).to_pandas()
-                flags.append(make_findings(len(typed), **found, value=typed))
+            positions, values = measurements.cells(fences.column.name)
+            own = fences.whole.excess(values, options.k)
+            beyond = np.flatnonzero(own > 0)
+            np.maximum.at(excess, positions[beyond], own[beyond])
+            if flagged := fences.flag(positions, values, own, known, options):
+                found.append(flagged)
+        flags = [with_values(chunk, flag_cells(found))]
         scores = hybrid_score(isolation, excess, options.alpha)
         if options.method is Method.HYBRID:
             noise = np.flatnonzero((clusters == NOISE) & (numbers != NO_GROUP))
@@ -168,16 +170,19 @@ class StructureModel:
         )
 
     def _fit_fences(self, measurements: Measurements) -> tuple[ColumnFences, ...]:
-        sample = sample_positions(measurements.table.row_count, _FENCE_ROWS)
-        placed = sample_positions(len(sample), _GROUP_FENCE_ROWS)
-        numbers = np.full(len(sample), NO_GROUP)
-        numbers[placed] = self.grouper.place(measurements, sample[placed]).groups
+        count = measurements.table.row_count
+        sample, numbers = RowSample(count, _FENCE_ROWS), np.full(count, NO_GROUP)
+        placed = sample.positions[sample_positions(len(sample.positions), _GROUP_FENCE_ROWS)]
+        numbers[placed] = self.grouper.place(measurements, placed).groups
         groups, classes = self._by_group(numbers), self._by_class(measurements.table)
-        classes = replace(classes, codes=classes.codes[sample])
-        return tuple(
-            ColumnFences.fit(column, measurements.values(column.name, sample), groups, classes)
-            for column in measurements.columns
-        )
+
+        def fit(column: Column) -> ColumnFences:
+            positions, values = measurements.cells(column.name)
+            chosen = sample.among(positions)
+            at = positions[chosen]
+            return ColumnFences.fit(column, values[chosen], groups.at(at), classes.at(at))
+
+        return tuple(map(fit, measurements.columns))
 
     def _by_group(self, numbers: Indexes) -> Strata:
         if len(self.grouper.groups) == 1:

@@ -1,6 +1,7 @@
 """Measurements copied from the same patient's previous visit."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from app.engine.detect.records.flags import WORTH_LISTING, Positions, citing_row
 from app.engine.detect.records.keys import cell_keys
 from app.engine.detect.records.patients import Patients, repeats
 from app.engine.measures.measure import RelationKind
-from app.engine.sampling import sample_positions
+from app.engine.sampling import RowSample
 from app.engine.tables.columns import Kind, Mark
 from app.engine.tables.table import Table
 
@@ -27,6 +28,13 @@ _RUN_PRIOR = 0.0005
 _TEMPER = 0.75  # Stable patients repeat in several columns at once, so each repeat says less.
 
 
+class _Comparison(NamedTuple):
+    """One column, in the pairs of successive visits that both have a measurement."""
+
+    pairs: NDArray[np.int32]
+    same: Mask
+
+
 def find_carried_values(table: Table, patients: Patients, copies: Mask) -> Iterator[pd.DataFrame]:
     if np.count_nonzero(repeats(patients.first_of_patient)) < _LEAST_PAIRS:
         return
@@ -34,23 +42,21 @@ def find_carried_values(table: Table, patients: Patients, copies: Mask) -> Itera
     names = _changing_columns(table)
     if len(later) < _LEAST_PAIRS or not names:
         return
-    compared, same = np.stack([_compare(table, name, earlier, later) for name in names], axis=1)
-    rates = _chance_rates(compared, same)
-    changing = np.flatnonzero(rates <= _STEADY_SHARE)
+    comparisons = list(_compare(table, names, earlier, later))
+    rates = _chance_rates(comparisons, len(later))
 
-    evidence = np.zeros(len(later))
-    chances = {}
-    for index in changing:
-        pairs = np.flatnonzero(same[index])
-        # A favourite value, such as a pressure of 120, repeats more easily than the average one.
-        shares = _value_shares(table.numbers(names[index]), later[pairs])
-        chances[index] = pairs, np.maximum(rates[index], shares) ** _TEMPER
-        evidence[pairs] += np.log(_COPIED_SHARE / chances[index][1])
-        evidence += (compared[index] & ~same[index]) * np.log(
-            (1 - _COPIED_SHARE) / (1 - rates[index])
-        )
-    several = same[changing].sum(axis=0) >= 3
-    visit_odds = _fitted_odds(np.exp(np.minimum(evidence, 20)) * several)
+    evidence, alike = np.zeros(len(later)), np.zeros(len(later), np.intp)
+    chances, rows = {}, RowSample(table.row_count, _SAMPLE)
+    for index in np.flatnonzero(rates <= _STEADY_SHARE):
+        compared, same = comparisons[index]
+        evidence[compared[~same]] += np.log((1 - _COPIED_SHARE) / (1 - rates[index]))
+        if len(pairs := np.sort(compared[same])):
+            # A favourite value, such as a pressure of 120, repeats more easily than the average.
+            shares = _value_shares(table, names[index], rows, later[pairs])
+            chances[index] = pairs, np.maximum(rates[index], shares) ** _TEMPER
+            evidence[pairs] += np.log(_COPIED_SHARE / chances[index][1])
+            alike[pairs] += 1
+    visit_odds = _fitted_odds(np.exp(np.minimum(evidence, 20)) * (alike >= 3))
 
     for index, (pairs, chance) in chances.items():
         odds = np.maximum(visit_odds[pairs], _run_odds(earlier[pairs], later[pairs], chance))
@@ -113,30 +119,43 @@ def _changing_columns(table: Table) -> list[str]:
     ]
 
 
-def _compare(table: Table, name: str, earlier: Positions, later: Positions) -> tuple[Mask, Mask]:
-    """Whether both visits have a measurement, and whether it is the same."""
-    numbers = table.numbers(name)
-    measured = (table.cell_marks(name) == Mark.VALUE) & (numbers != 0)
-    compared = measured[earlier] & measured[later]
-    return compared, compared & (numbers[earlier] == numbers[later])
+def _compare(
+    table: Table, names: list[str], earlier: Positions, later: Positions
+) -> Iterator[_Comparison]:
+    pair_at = np.full(table.row_count, -1, np.int32)
+    pair_at[later] = np.arange(len(later))
+    measured = np.zeros(table.row_count)  # 0 is no measurement. Each column leaves it blank again.
+    for name in names:
+        positions = table.marked(name, Mark.VALUE)
+        measured[positions] = numbers = table.numbers_at(name, positions)
+        pairs = pair_at[positions]
+        before = measured[earlier[pairs]]
+        measured[positions] = 0
+        compared = (pairs >= 0) & (numbers != 0) & (before != 0)
+        yield _Comparison(pairs[compared], (numbers == before)[compared])
 
 
-def _chance_rates(compared: Mask, same: Mask) -> NDArray[np.float64]:
+def _chance_rates(comparisons: list[_Comparison], count: int) -> NDArray[np.float64]:
     """How often each column repeats between visits that were really measured again."""
-    chosen = sample_positions(same.shape[1], _SAMPLE)
-    compared, same = compared[:, chosen], same[:, chosen]
-    varies = same.sum(axis=1) < 0.7 * compared.sum(axis=1)
-    alike, total = same[varies].sum(axis=0), compared[varies].sum(axis=0)
+    sample = RowSample(count, _SAMPLE)
+    sampled = [(pairs[at := sample.among(pairs)], same[at]) for pairs, same in comparisons]
+    alike, total = np.zeros((2, count), np.int32)
+    for pairs, same in sampled:
+        if same.sum() < 0.7 * len(pairs):
+            alike[pairs] += same
+            total[pairs] += 1
     fresh = (alike < 3) | (alike < _COPIED_SHARE * total)
-    counts = compared[:, fresh].sum(axis=1)
-    return np.where(counts >= _LEAST_PAIRS, (same[:, fresh].sum(axis=1) + 0.5) / (counts + 1), 1)
+    counts, equal = np.transpose([(fresh[p].sum(), (fresh[p] & same).sum()) for p, same in sampled])
+    return np.where(counts >= _LEAST_PAIRS, (equal + 0.5) / (counts + 1), 1)
 
 
-def _value_shares(numbers: NDArray[np.float64], positions: Positions) -> NDArray[np.float64]:
-    shares = pd.Series(numbers[sample_positions(len(numbers), _SAMPLE)]).value_counts(
-        normalize=True
-    )
-    return np.append(shares, 0)[shares.index.get_indexer(numbers[positions])]
+def _value_shares(
+    table: Table, name: str, rows: RowSample, positions: Positions
+) -> NDArray[np.float64]:
+    filled = table.filled(name)[0]
+    sample = table.numbers_at(name, filled[rows.among(filled)])
+    shares = pd.Series(sample).value_counts(normalize=True)
+    return np.append(shares, 0)[shares.index.get_indexer(table.numbers_at(name, positions))]
 
 
 def _run_odds(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.engine.detect.findings import Cause
 from app.engine.detect.records.flags import Verdict, flag_values
-from app.engine.sampling import sample_positions
+from app.engine.sampling import RowSample
 from app.engine.tables.columns import Column, Mark
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
@@ -24,13 +24,13 @@ _MOST_SPIKES = 3
 
 
 def find_filled_constants(table: Table) -> Iterator[pd.DataFrame]:
-    chosen = sample_positions(table.row_count, _SAMPLE)
+    rows = RowSample(table.row_count, _SAMPLE)
     for column in table.measurements:
-        numbers = table.numbers(column.name)
-        measured = table.cell_marks(column.name)[chosen] == Mark.VALUE
+        positions = table.marked(column.name, Mark.VALUE)
+        sample = table.numbers_at(column.name, positions[rows.among(positions)])
         # Zeros are a matter of their own: real, missing, or to be asked about.
-        sample = numbers[chosen][measured & (numbers[chosen] != 0)]
-        yield from flag_values(table, column.name, numbers, dict(_spikes(column, sample)))
+        if spikes := dict(_spikes(column, sample[sample != 0])):
+            yield from flag_values(table, column.name, table.numbers(column.name), spikes)
 
 
 def _spikes(column: Column, sample: NDArray[np.float64]) -> Iterator[tuple[float, Verdict]]:

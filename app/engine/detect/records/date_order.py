@@ -91,10 +91,12 @@ def _screen_pairs(columns: list[Column], sample: Days) -> _Pairs:
     """All the pairs at once, since there may be millions."""
     filled, topics = (~np.isnan(sample)).astype(np.float32), [topic_of(it) for it in columns]
     known, sums = filled @ filled.T, filled @ np.nan_to_num(sample).T
-    reversed_, long = (
-        np.array([np.count_nonzero(beyond(line), axis=1) for line in sample])
-        for beyond in (lambda line: sample < line, lambda line: sample > line + _SHORT_STAY)
-    )
+    reversed_, long = np.zeros((2, len(columns), len(columns)), np.intp)
+    for place, is_filled in enumerate(filled > 0):
+        rows = sample if 2 * is_filled.sum() > len(is_filled) else sample[:, is_filled]
+        reversed_[place] = np.bitwise_count(np.packbits(rows < rows[place], axis=1)).sum(axis=1)
+        is_long = rows > rows[place] + _SHORT_STAY
+        long[place] = np.bitwise_count(np.packbits(is_long, axis=1)).sum(axis=1)
     is_certain = np.zeros(known.shape, bool)
     for at in np.flatnonzero([topic is not None for topic in topics]):
         is_certain[at] = [_must_precede(columns[at], late) for late in columns]
@@ -191,8 +193,12 @@ def _blame(
     """
     for_early, for_late = [], []
     if explain:
-        for_early = [r for r in readings(early) if lead >= 0 and order.fits(r.day, late)]
-        for_late = [r for r in readings(late) if lead <= 0 and order.fits(early, r.day)]
+        for_early = [
+            r for r in readings(early, order.early_span) if lead >= 0 and order.fits(r.day, late)
+        ]
+        for_late = [
+            r for r in readings(late, order.late_span) if lead <= 0 and order.fits(early, r.day)
+        ]
     if lead > 0 or (not (lead or for_late) and (for_early or topic_of(order.early) is Topic.BIRTH)):
         column, other, day, fitting = order.early, order.late, late, for_early
         side = "after" if early > late else "long before"

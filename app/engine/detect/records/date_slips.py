@@ -1,6 +1,7 @@
 """The ways in which a date is mistyped. Dates here are whole days since 1970."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from app.engine.detect.findings import RIVAL_SEPARATOR, Cause
 from app.engine.detect.records.flags import Verdict
 
 _EPOCH = date(1970, 1, 1).toordinal()
+_YEAR = 365.2425
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,19 @@ def as_date(day: int) -> date:
     return date.fromordinal(min(max(day + _EPOCH, 1), date.max.toordinal()))
 
 
-def readings(day: int) -> Iterator[Reading]:
-    """The other dates that one slip would turn into this one."""
+def readings(day: int, within: Span) -> Iterator[Reading]:
+    """The other dates in a span that one slip would turn into this one."""
     typed = as_date(day)
     if typed.day <= 12 and typed.day != typed.month:
-        swapped = typed.replace(month=typed.day, day=typed.month)
-        yield Reading(day_number(swapped), "day and month swapped")
-    for year in _years_meant(typed.year):
+        swapped = day_number(typed.replace(month=typed.day, day=typed.month))
+        if swapped in within:
+            yield Reading(swapped, "day and month swapped")
+    years, start = _years_meant(typed.year), day_number(typed)
+    first, last = (typed.year + (end - start) / _YEAR for end in (within.low, within.high))
+    for year in years[bisect_left(years, first - 1) : bisect_right(years, last + 1)]:
         with suppress(ValueError):  # 29 February, or the year 0.
-            yield Reading(day_number(typed.replace(year=year)), "a mistyped year")
+            if (meant := day_number(typed.replace(year=year))) in within:
+                yield Reading(meant, "a mistyped year")
 
 
 @cache

@@ -49,7 +49,7 @@ def find_wrong_dates(table: Table) -> Iterator[pd.DataFrame]:
         verdicts = _verdicts(column, days[keys != BLANK])
         yield from flag_values(table, column.name, days, verdicts)
         wrong = [day for day, verdict in verdicts.items() if verdict.score >= LIKELY]
-        trusted[column] = np.where(np.isin(days, wrong), np.nan, days)
+        trusted[column] = np.where(np.isin(days, wrong), np.nan, days).astype(np.float32)
     yield from find_dates_out_of_order(table, trusted)
 
 
@@ -66,9 +66,7 @@ def _verdicts(column: Column, known: NDArray[np.float64]) -> dict[float, Verdict
     isolated = counts[outside].sum() <= max(2, _STRAY_SHARE * counts.sum())
     allowed = Span(period.low, min(period.high, latest))
     for rank, day in enumerate(days[outside | (days > latest)]):
-        fitting = (
-            [r for r in readings(int(day)) if r.day in allowed] if rank < _MOST_STUDIED else []
-        )
+        fitting = list(readings(int(day), allowed)) if rank < _MOST_STUDIED else []
         if day > latest:
             score = _future_score(topic, day in period)
             problem, pattern = "This date is in the future", "set in the future"

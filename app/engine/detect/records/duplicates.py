@@ -1,11 +1,12 @@
 """Rows that were entered twice, told apart from patients who happen to look alike."""
 
-from itertools import chain
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.engine.arrays import Floats
 from app.engine.detect.findings import Cause
 from app.engine.detect.records.flags import (
     CERTAIN,
@@ -15,7 +16,15 @@ from app.engine.detect.records.flags import (
     citing_rows,
     flag,
 )
-from app.engine.detect.records.keys import BLANK, Keys, cell_keys, first_positions, row_keys
+from app.engine.detect.records.keys import (
+    BLANK,
+    Keys,
+    cell_keys,
+    first_positions,
+    hash_rows,
+    hash_term,
+    row_keys,
+)
 from app.engine.detect.records.patients import Patients, are_exceptions, repeats
 from app.engine.sampling import sample_positions
 from app.engine.tables.columns import Column, Kind, Role
@@ -64,12 +73,11 @@ def _compared_columns(table: Table) -> tuple[list[Column], Keys]:
     """One column's keys are held at a time, since a table may be larger than memory."""
     compared = [c for c in table.columns if c.role not in (Role.IDENTIFIER, Role.IGNORED)]
     columns = [column for column in compared if column.kind is not Kind.TEXT]
-    keys = row_keys((cell_keys(table, column) for column in columns), table.row_count)
+    keys = hash_rows(table, columns)
     texts = [column for column in compared if column.kind is Kind.TEXT]
     # Text is slow to compare, and can only matter if the rest leaves some rows alike.
     if texts and pd.Index(keys).has_duplicates:
-        more = (cell_keys(table, column) for column in texts)
-        return columns + texts, row_keys(chain([keys], more), table.row_count)
+        return columns + texts, row_keys([keys, hash_rows(table, texts)], table.row_count)
     return columns, keys
 
 
@@ -94,15 +102,22 @@ def _copy_probabilities(
     table, so a few matches among a million coarse rows are put down to chance.
     """
     count, (which, distinct) = table.row_count, pd.factorize(originals)
-    chosen, sample, matched = sample_positions(count, _SAMPLE), [], []
-    for keys in (cell_keys(table, column) for column in columns):
-        sample.append(keys[chosen])
-        matched.append(keys[distinct])
-    shares = [pd.Series(keys).value_counts(normalize=True) for keys in sample]
-    expected = _row_chances(sample, shares).mean()
-    dependence = max(1.0, _chance_from_near_matches(sample, shares) / expected)
+    chosen = sample_positions(count, _SAMPLE)
+    sampled, matched = _Chances(len(chosen)), _Chances(len(distinct))
+    hashes, agreements = np.zeros(len(chosen), np.int64), np.zeros(len(columns))
+    for place, column in enumerate(columns):
+        keys = cell_keys(table, column)
+        sample = keys[chosen]
+        share = pd.Series(sample).value_counts(normalize=True)
+        sampled.add(sample, share)
+        matched.add(keys[distinct], share)
+        hashes += hash_term(sample, place)
+        agreements[place] = _agreement(share)
+    near = _chance_from_near_matches(
+        hashes, agreements, lambda place: cell_keys(table, columns[place])[chosen]
+    )
+    dependence, chances = max(1.0, near / sampled.chances().mean()), matched.chances()
 
-    chances = _row_chances(matched, shares)
     look_alikes = _CAUTION * dependence * chances * count / 2
     sizes = np.bincount(which)
     copy_share = 0.01
@@ -112,35 +127,38 @@ def _copy_probabilities(
     return np.asarray(np.minimum(scores, 0.98)[which])
 
 
-def _row_chances(columns: list[Keys], shares: list[pd.Series]) -> NDArray[np.float64]:
+class _Chances:
     """The chance that another patient has each row's values, were the columns independent."""
-    fine, coarse = np.ones((2, len(columns[0])))
-    for keys, share in zip(columns, shares, strict=True):
+
+    def __init__(self, count: int) -> None:
+        self._fine, self._coarse = np.ones((2, count))
+
+    def add(self, keys: Keys, share: pd.Series) -> None:
         # A value that the sample missed is as rare as its rarest; shared blanks are no evidence.
         known = np.append(np.where(share.index == BLANK, 1, share), share.min())
-        product = coarse if _agreement(share) > _COARSE else fine
+        product = self._coarse if _agreement(share) > _COARSE else self._fine
         product *= known[share.index.get_indexer(keys)]
-    # Answers go together (the well say no to everything), so they can prove only so much.
-    return np.maximum(fine * np.maximum(coarse, _LEAST_COARSE_CHANCE), 1e-100)
+
+    def chances(self) -> Floats:
+        # Answers go together (the well say no to everything), so they can prove only so much.
+        return np.maximum(self._fine * np.maximum(self._coarse, _LEAST_COARSE_CHANCE), 1e-100)
 
 
 def _agreement(share: pd.Series) -> float:
     return float(share @ share)
 
 
-def _chance_from_near_matches(sample: list[Keys], shares: list[pd.Series]) -> float:
+def _chance_from_near_matches(
+    hashes: Keys, agreements: Floats, keys_of: Callable[[int], Keys]
+) -> float:
     """How often two patients match by chance, judged by the pairs that differ in one column only.
 
     Copies do not make such pairs, and the count allows for dependence among the other columns.
     """
-    size = len(sample[0])
-    matches = _matching_pairs(row_keys(sample, size))
-    agreements = np.array([_agreement(share) for share in shares])
-    estimates = [0.0]
-    for left_out in np.argsort(agreements)[:_COLUMNS_LEFT_OUT]:
+    size, matches, estimates = len(hashes), _matching_pairs(hashes), [0.0]
+    for left_out in np.argsort(agreements)[:_COLUMNS_LEFT_OUT].tolist():
         if (agreement := agreements[left_out]) < 0.9:
-            others = (keys for index, keys in enumerate(sample) if index != left_out)
-            near = _matching_pairs(row_keys(others, size)) - matches
+            near = _matching_pairs(hashes - hash_term(keys_of(left_out), left_out)) - matches
             estimates.append(near * agreement / (1 - agreement))
     return max(estimates) / (size * (size - 1) / 2)
 

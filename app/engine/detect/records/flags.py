@@ -49,7 +49,7 @@ def flag(
     scores = np.broadcast_to(score, len(positions))
     levels = pa.array([Level.UNUSUAL.value, Level.LIKELY.value, Level.ERROR.value])
     level = levels.take((scores >= LIKELY).astype(np.int8) + (scores >= CERTAIN))
-    value = table.typed[name].take(positions).to_pandas() if name else ""
+    value = table.typed.at(name, positions).to_pandas() if name else ""
     return make_findings(
         len(positions),
         row=positions + 1,
@@ -69,13 +69,19 @@ def flag_values(
         return
     which = pd.Index(list(verdicts)).get_indexer(keys)
     positions = np.flatnonzero(which >= 0)
+    which = which[positions]
     columns = {
-        field.name: pa.array([getattr(verdict, field.name) for verdict in verdicts.values()])
-        .take(which[positions])
-        .to_pandas()
+        field.name: _spread([getattr(verdict, field.name) for verdict in verdicts.values()], which)
         for field in fields(Verdict)
     }
     yield flag(table, name, positions, **columns)
+
+
+def _spread(values: list[Any], which: Positions) -> Any:
+    """Most fields are the same in every verdict, and one value is cheaper than an array."""
+    if len(set(values)) == 1:
+        return values[0]
+    return pa.array(values).take(which).to_pandas()
 
 
 def citing_rows(table: Table, sentence: str, positions: Positions) -> pd.Series:

@@ -1,6 +1,7 @@
 """What a header says about a date, or about who the patient is."""
 
 from enum import Enum
+from functools import lru_cache
 
 from app.engine.measures.words import fold, split_words
 from app.engine.tables.columns import Column, Kind
@@ -43,6 +44,7 @@ def topic_of(column: Column) -> Topic | None:
     return Topic.SEX if words and words <= set(Topic.SEX.value.split()) else None
 
 
+@lru_cache(maxsize=8192)
 def _topic_in(header: str) -> Topic | None:
     words, joined = set(split_words(header)), fold(header)
     if words & _OTHER_PEOPLE or "childbirth" in joined:

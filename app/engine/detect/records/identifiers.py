@@ -95,8 +95,8 @@ def _fixed_columns(table: Table) -> list[Column]:
     return [
         column
         for column in columns
-        if topic_of(column) is (Topic.BIRTH if column.kind is Kind.DATE else Topic.SEX)
-        and column.role is not Role.MEASUREMENT
+        if column.role is not Role.MEASUREMENT
+        and topic_of(column) is (Topic.BIRTH if column.kind is Kind.DATE else Topic.SEX)
     ]
 
 

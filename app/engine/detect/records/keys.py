@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.tables.columns import Column, Kind
+from app.engine.tables.sparse import Sparse
 from app.engine.tables.table import Table
 
 BLANK = np.iinfo(np.int64).min  # NumPy's own code for a missing date.
@@ -23,27 +24,50 @@ def encode(texts: pa.ChunkedArray) -> tuple[Keys, pa.Array]:
 
 
 def cell_keys(table: Table, column: Column) -> Keys:
-    if column.kind is Kind.NUMBER:
-        numbers = table.numbers(column.name)
+    return _keys(table.values[column.name], column.kind)
+
+
+def _keys(cells: pa.ChunkedArray, kind: Kind) -> Keys:
+    if kind is Kind.NUMBER:
+        numbers = np.asarray(cells.to_numpy(), np.float64)
         # Adding zero makes -0.0 the same as 0.0.
         keys = (numbers + 0.0).view(np.int64)
         keys[np.isnan(numbers)] = BLANK
         return keys
-    if column.kind is Kind.DATE:
-        return table.values[column.name].cast(pa.int64()).fill_null(BLANK).to_numpy()
-    codes, labels = encode(table.values[column.name])
+    if kind is Kind.DATE:
+        return cells.cast(pa.int64()).fill_null(BLANK).to_numpy()
+    codes, labels = encode(cells)
     return np.where((codes < 0) | (codes == pc.index(labels, "").as_py()), BLANK, codes)
+
+
+def hash_term(keys: Keys, place: int) -> Keys:
+    """What the column at this place adds to a row's hash: MurmurHash3's finaliser, salted."""
+    mixed = keys.view(np.uint64) + np.uint64((place + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
+        mixed ^= mixed >> 33
+        mixed *= np.uint64(multiplier)
+    mixed ^= mixed >> 33
+    return mixed.view(np.int64)
 
 
 def row_keys(columns: Iterable[Keys], count: int) -> Keys:
     """A 64-bit hash of each row. Two unlike rows among five million collide once in a million."""
-    total = np.zeros(count, dtype=np.uint64)
-    for keys in columns:
-        total += keys.view(np.uint64)
-        for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
-            total ^= total >> 32
-            total *= np.uint64(multiplier)
-    return total.view(np.int64)
+    total = np.zeros(count, np.int64)
+    for place, keys in enumerate(columns):
+        total += hash_term(keys, place)
+    return total
+
+
+def hash_rows(table: Table, columns: Iterable[Column]) -> Keys:
+    """As `row_keys`, but a sparse column costs only its filled cells."""
+    total = np.zeros(table.row_count, np.int64)
+    for place, column in enumerate(columns):
+        if isinstance(held := table.values.held(column.name), Sparse):
+            terms = hash_term(_keys(pa.chunked_array([held.cells]), column.kind), place)
+            total[held.positions] += terms[:-1] - terms[-1]
+        else:
+            total += hash_term(cell_keys(table, column), place)
+    return total
 
 
 def first_positions(keys: Keys) -> NDArray[np.intp]:

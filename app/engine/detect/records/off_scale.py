@@ -49,11 +49,13 @@ _CRITICAL_BOUND = Verdict(
 
 def find_critical_bounds(table: Table) -> Iterator[pd.DataFrame]:
     for column in table.measurements:
-        marks, bounds = table.cell_marks(column.name), table.numbers(column.name)
+        if not column.measure:
+            continue
         urgent = np.zeros(table.row_count, dtype=np.bool_)
         for mark, side in ((Mark.BELOW, LOW), (Mark.ABOVE, HIGH)):
-            if column.measure and len(at := np.flatnonzero(marks == mark.value)):
-                beyond = column.to_base(bounds[at] * (1 + side * np.sign(bounds[at]) * _JUST_PAST))
+            if len(at := table.marked(column.name, mark)):
+                bounds = table.numbers_at(column.name, at)
+                beyond = column.to_base(bounds * (1 + side * np.sign(bounds) * _JUST_PAST))
                 urgent[at] = critical_side(column.measure.critical, beyond) == side
         if urgent.any():
             yield from flag_values(table, column.name, urgent, {True: _CRITICAL_BOUND})

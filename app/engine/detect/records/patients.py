@@ -27,10 +27,9 @@ class Patients:
 
     @classmethod
     def of(cls, table: Table) -> "Patients":
-        own = np.arange(table.row_count)
+        own, patient = np.arange(table.row_count), first_of_patients(table)
         if table.identifier is None:
             return cls(own, own)
-        patient = first_positions(_identifier_keys(table, table.identifier))
         visits = _visit_columns(table)
         if not visits or np.array_equal(patient, own):
             return cls(patient, patient, visits)
@@ -38,6 +37,13 @@ class Patients:
         # A partial date has no value, and is no evidence that two rows are one visit.
         parts += [np.where(table.cell_marks(c.name) == Mark.PARTIAL, own, -1) for c in visits]
         return cls(patient, first_positions(row_keys(parts, table.row_count)), visits)
+
+
+def first_of_patients(table: Table) -> NDArray[np.intp]:
+    """`Patients.first_of_patient` alone, without the cost of telling visits apart."""
+    if table.identifier is None:
+        return np.arange(table.row_count)
+    return first_positions(_identifier_keys(table, table.identifier))
 
 
 def repeats(first: NDArray[np.intp]) -> NDArray[np.bool_]:

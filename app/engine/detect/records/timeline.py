@@ -7,7 +7,7 @@ import pandas as pd
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.records.headers import Topic, topic_of
-from app.engine.detect.records.patients import Patients
+from app.engine.detect.records.patients import first_of_patients
 from app.engine.detect.records.schedule import scheduled_times
 from app.engine.tables.columns import Column, Kind, Mark, Role
 from app.engine.tables.meaning import vocabulary as words
@@ -30,7 +30,7 @@ class Timeline:
     @classmethod
     def of(cls, table: Table) -> "Timeline":
         """Visits with no number, date or telling name keep the order of the file."""
-        patients, visit = Patients.of(table).first_of_patient, table.visit
+        patients, visit = first_of_patients(table), table.visit
         times = visit_numbers(table, visit) if visit else None
         is_timed = times is not None
         if times is None:

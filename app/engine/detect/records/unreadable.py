@@ -44,7 +44,7 @@ _NO_DATE = Verdict(CERTAIN, Cause.DATE, "There is no such date.", "impossible as
 
 def find_unreadable_cells(table: Table) -> Iterator[pd.DataFrame]:
     for column in checked_columns(table, Kind.NUMBER, Kind.DATE):
-        positions = np.flatnonzero(table.cell_marks(column.name) == Mark.UNREADABLE)
+        positions = table.marked(column.name, Mark.UNREADABLE)
         if not len(positions):
             continue
         codes, distinct = encode(table.typed[column.name].take(positions))

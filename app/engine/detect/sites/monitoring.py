@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from app.engine.arrays import Mask
+from app.engine.arrays import Indexes, Mask
 from app.engine.codebook.syntax import LogicError
 from app.engine.detect.sites import comparisons
 from app.engine.detect.sites.periods import Calendar, compare_periods
@@ -17,7 +17,7 @@ from app.engine.detect.sites.signals import WHOLE_COHORT, Aspect, Monitoring, Si
 from app.engine.detect.sites.values import Values
 from app.engine.tables.columns import Column, Kind, Mark, Role
 from app.engine.tables.meaning import vocabulary as words
-from app.engine.tables.measured import measured
+from app.engine.tables.measured import is_doubted, written_cells
 from app.engine.tables.table import Table
 from app.engine.wording import abridged, counted
 
@@ -57,24 +57,34 @@ def monitor(table: Table, queue: pd.DataFrame) -> Monitoring:
 def _compare(study: Study, calendar: Calendar | None, queue: pd.DataFrame) -> Iterator[Tested]:
     table, queued_rows = study.table, queue["row"].to_numpy() - 1
     by_column = queue.groupby("column").indices
-    everyone = study.sample(np.ones(table.row_count, bool))
+    everyone = study.sample(np.arange(table.row_count))
     has_sites = bool(len(everyone.comparable))
 
-    def mask(rows: np.ndarray) -> Mask:
-        return np.bincount(rows, minlength=table.row_count) > 0
+    def mask(rows: Indexes) -> Mask:
+        is_among = np.zeros(table.row_count, bool)
+        is_among[rows] = True
+        return is_among
 
     for column in table.with_role(Role.MEASUREMENT, Role.CATEGORY, Role.OUTCOME, Role.DATE):
         is_queued = mask(queued_rows[by_column.get(column.name, [])])
         if has_sites:
             yield from _compare_entries(everyone, column, is_queued)
         if column.role is Role.MEASUREMENT and (has_sites or calendar or column.measure):
-            numbers = measured(table, column)
-            # Many findings are a fault of their own, such as a change of unit.
-            is_few = is_queued.sum() < _MANY_FINDINGS * np.isfinite(numbers).sum()
-            sample = study.sample(~(np.isnan(numbers) | (is_queued & is_few)))
-            yield from _compare_values(Values(column, sample, numbers[sample.rows]), calendar)
+            yield from _compare_values(_values(study, column, is_queued), calendar)
     if has_sites:
         yield comparisons.compare_findings(everyone, None, mask(queued_rows)[everyone.rows])
+
+
+def _values(study: Study, column: Column, is_queued: Mask) -> Values:
+    positions, numbers = written_cells(study.table, column)
+    is_kept = ~is_doubted(column, numbers)
+    # Many findings are a fault of their own, such as a change of unit.
+    if np.count_nonzero(is_queued) < _MANY_FINDINGS * np.count_nonzero(is_kept):
+        is_kept &= ~is_queued[positions]
+    sample = study.sample(positions[is_kept])
+    if len(sample.rows) < np.count_nonzero(is_kept):
+        return Values(column, sample, numbers[positions.searchsorted(sample.rows)])
+    return Values(column, sample, numbers[is_kept])
 
 
 def _compare_values(values: Values, calendar: Calendar | None) -> Iterator[Tested]:
@@ -97,21 +107,33 @@ def _compare_values(values: Values, calendar: Calendar | None) -> Iterator[Teste
 
 def _compare_entries(everyone: Sample, column: Column, is_queued: Mask) -> Iterator[Tested]:
     """Whether values are there at all, where they are asked for; and whether they look wrong."""
-    study, marks = everyone.study, everyone.study.table.cell_marks(column.name)
-    is_missing = (marks == Mark.BLANK.value) | (marks == Mark.MISSING_CODE.value)
+    study, table = everyone.study, everyone.study.table
+    given, marks = table.filled(column.name)
+    is_given = marks != Mark.MISSING_CODE.value
     if column.kind is Kind.NUMBER and column.codes:
-        is_missing |= np.isin(study.table.numbers(column.name), column.codes)
-    if is_missing.any():
-        display = study.display
-        is_used = display.count(~is_missing) >= _RARELY_FILLED * display.sizes
+        is_given &= ~np.isin(table.numbers_at(column.name, given), column.codes)
+    given = given if is_given.all() else given[is_given]
+    if has_gaps := len(given) < table.row_count:
+        is_missing = np.ones(table.row_count, bool)
+        is_missing[given] = False
         with suppress(LogicError):  # The check lists such logic as not checked.
-            asked = display.shown(column) & display.collected(column) & is_used[display.occasions]
-            if len((sample := everyone if asked.all() else study.sample(asked)).comparable):
+            if (sample := _where_asked(everyone, column, given)) and len(sample.comparable):
                 yield comparisons.compare_blanks(sample, column, is_missing[sample.rows])
-    if is_queued.sum() >= LEAST_PATIENTS:
-        sample = study.sample(~is_missing | is_queued) if is_missing.any() else everyone
+    if np.count_nonzero(is_queued) >= LEAST_PATIENTS:
+        sample = study.sample(np.flatnonzero(~is_missing | is_queued)) if has_gaps else everyone
         if len(sample.comparable):
             yield comparisons.compare_findings(sample, column, is_queued[sample.rows])
+
+
+def _where_asked(everyone: Sample, column: Column, given: Indexes) -> Sample | None:
+    display = everyone.study.display
+    counts = np.bincount(display.occasions[given], minlength=len(display.sizes))
+    if not (is_used := counts >= _RARELY_FILLED * display.sizes).any():
+        return None
+    asked = display.shown(column) & display.collected(column)
+    if not is_used.all():
+        asked = asked & is_used[display.occasions]
+    return everyone if asked.all() else everyone.study.sample(np.flatnonzero(asked))
 
 
 def _one_account(signals: list[Signal]) -> Iterator[Signal]:

@@ -11,7 +11,7 @@ from app.engine.codebook.display import Display
 from app.engine.codebook.evaluation import Evaluator
 from app.engine.detect.records.headers import Topic, topic_of
 from app.engine.detect.records.keys import cell_keys
-from app.engine.detect.records.patients import Patients
+from app.engine.detect.records.patients import first_of_patients
 from app.engine.detect.records.timeline import clock_column, read_times
 from app.engine.detect.sites.signals import WHOLE_COHORT, Aspect, Plot, Signal
 from app.engine.plausibility.messages import in_sentence
@@ -36,7 +36,7 @@ class Study:
         self.site_count = len(self.sites.names)
         # Rows that have no site form one more group, which is never named.
         self.site = np.where(self.sites.codes == NO_SITE, self.site_count, self.sites.codes)
-        self.patient = Patients.of(table).first_of_patient
+        self.patient = first_of_patients(table)
         self.has_visits = bool((self.patient != np.arange(table.row_count)).any())
         self._draws = np.random.default_rng(0).random(table.row_count)[self.patient]
 
@@ -73,7 +73,7 @@ class Study:
         """For each site, whether the others have hardly anybody of its median age."""
         ages, found = self.case_mix.get("age"), np.zeros(self.site_count + 1, bool)
         if ages is not None and self.site_count > 1:
-            sample = self.sample(~np.isnan(ages))
+            sample = self.sample(np.flatnonzero(~np.isnan(ages)))
             ages, ends = (
                 ages[sample.rows],
                 np.quantile(ages[sample.rows], [0.25, 0.75]) if len(sample.rows) else (0, 0),
@@ -106,9 +106,8 @@ class Study:
         means = np.nansum(X, axis=1) / np.maximum(np.isfinite(X).sum(axis=1), 1)
         return np.nan_to_num(X - means[:, None])
 
-    def sample(self, chosen: Mask) -> "Sample":
+    def sample(self, rows: Indexes) -> "Sample":
         """These rows or, at a large site, those of some of its patients."""
-        rows = np.flatnonzero(chosen)
         most = max(_ROWS_A_SITE, _ROWS_IN_ALL // max(self.site_count, 1))
         if len(rows) > most:
             site = self.site[rows]
