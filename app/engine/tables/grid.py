@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from app.engine.wording import listed
 Rows = NDArray[np.int64]
 
 ROWS_NAMED = 5
+COLUMNS_AT_ONCE = 100  # For `encode_together`, whose copy of them should stay small.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +53,12 @@ class Grid:
         return len(self.columns[0]) if self.columns else 0
 
     def rows(self, positions: Sequence[int] | NDArray[np.int64]) -> list[list[str]]:
-        chosen = pa.array(positions, pa.int64())
-        columns = [column.take(chosen).to_pylist() for column in self.columns]
+        if len(positions) and (np.diff(positions) == 1).all():  # A slice costs less than a take.
+            parts = (column.slice(positions[0], len(positions)) for column in self.columns)
+        else:
+            chosen = pa.array(positions, pa.int64())
+            parts = (column.take(chosen) for column in self.columns)
+        columns = [part.to_pylist() for part in parts]
         return [list(row) for row in zip(*columns, strict=True)]
 
     def line(self, position: int) -> int:
@@ -104,6 +110,13 @@ def one_chunk(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(cells, pa.Array):
         return cells
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def encode_together(columns: Sequence[pa.Array]) -> tuple[pa.Array, list[pa.Array]]:
+    """The distinct texts of all the columns, and for each column its cells' places among them."""
+    encoded = (pa.concat_arrays(columns) if columns[1:] else columns[0]).dictionary_encode()
+    places, ends = encoded.indices, accumulate(map(len, columns), initial=0)
+    return encoded.dictionary, [places[start:stop] for start, stop in pairwise(ends)]
 
 
 def replace_cells(cells: pa.Array, positions: NDArray[np.int64], new: pa.Array) -> pa.Array:

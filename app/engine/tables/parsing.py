@@ -5,8 +5,10 @@ distinct text is read once: the plain ones by Arrow, and only the rest in Python
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 
@@ -19,7 +21,15 @@ from app.engine.measures.measure import Unit
 from app.engine.plausibility.codes import REDCAP_CODES, redcap_code
 from app.engine.tables.columns import Column, Kind, Mark
 from app.engine.tables.dates import is_partial_date, read_date, read_serial
-from app.engine.tables.grid import mask, one_chunk, replace_cells, text_array
+from app.engine.tables.declarations import Declaration
+from app.engine.tables.grid import (
+    COLUMNS_AT_ONCE,
+    encode_together,
+    mask,
+    one_chunk,
+    replace_cells,
+    text_array,
+)
 from app.engine.tables.labels import category_finder
 from app.engine.tables.missing import is_declared_missing
 from app.engine.tables.numbers import FLAGS, WEEKS, WrittenNumber, read_number
@@ -36,6 +46,7 @@ _TIDY_TEXT = r"^[0-9A-Za-zÀ-ſ][!-~À-ſ]*( [!-~À-ſ]+)*$"
 _BOUNDS = {"": Mark.VALUE, "<": Mark.BELOW, ">": Mark.ABOVE}
 _WEEK_SYMBOLS = (WEEKS, "week", "wks", "wk")
 _PROBE = 20_000
+_SHORT = 10_000
 _INT32_DIGITS = 9
 
 
@@ -43,28 +54,50 @@ def parse_rows(
     columns: Sequence[Column], typed: ColumnStore, on_disk: bool = False
 ) -> tuple[ColumnStore, ColumnStore]:
     """The values and the marks of a batch of rows, each column in the form of its text."""
+    groups = list(_groups(columns, typed))
+    is_long = typed.num_rows > _SHORT  # On short columns, threads would only wait for each other.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        each = map if on_disk else pool.map  # A pool would run ahead, and hold every column.
-        parsed = each(lambda column: _parse_column(column, typed), columns)
+        # On disk, a pool would run ahead, and hold every column.
+        each = pool.map if is_long and not on_disk else map
+        parsed = chain.from_iterable(each(lambda group: _parse_group(*group, typed), groups))
         pairs = ((values, pa.array(marks)) for values, marks in parsed)
         arrays = keep_arrays(chain.from_iterable(pairs), on_disk)
 
     def store(parts: list[pa.Array]) -> ColumnStore:
-        named = zip((column.name for column in columns), parts, strict=True)
-        return ColumnStore.of({name: in_form_of(typed.held(name), cells) for name, cells in named})
+        found = dict(zip((name for _, names in groups for name in names), parts, strict=True))
+        names = (column.name for column in columns)
+        return ColumnStore.of({name: in_form_of(typed.held(name), found[name]) for name in names})
 
     return store(arrays[::2]), store(arrays[1::2])
 
 
-def _parse_column(column: Column, typed: ColumnStore) -> Parsed:
-    held = typed.held(column.name)
-    values, marks = parse_cells(column, held_cells(held))
-    if column.estimate_flag is None:
-        return values, marks
-    is_flagged = mask(pc.equal(one_chunk(typed[column.estimate_flag]), "1"))
+def _groups(columns: Sequence[Column], typed: ColumnStore) -> Iterator[tuple[Column, list[str]]]:
+    """Plans, each with the columns that it reads. Short ones share the cost of calling Arrow."""
+    alike: defaultdict[Column, list[str]] = defaultdict(list)
+    for column in columns:
+        declared, is_short = column.declared, len(held_cells(typed.held(column.name))) <= _SHORT
+        has_own_codes = column.kind is Kind.CATEGORY or declared.missing or declared.missing_texts
+        if is_short and not (has_own_codes or column.estimate_flag):
+            notations = Declaration(notations=declared.notations)
+            alike[replace(column, name="", recurring=(), declared=notations)].append(column.name)
+        else:
+            yield column, [column.name]
+    for plan, names in alike.items():
+        for start in range(0, len(names), COLUMNS_AT_ONCE):
+            yield plan, names[start : start + COLUMNS_AT_ONCE]
+
+
+def _parse_group(plan: Column, names: list[str], typed: ColumnStore) -> list[Parsed]:
+    if len(names) > 1:
+        return _parse_distinct(plan, [held_cells(typed.held(name)) for name in names])
+    held = typed.held(names[0])
+    values, marks = parse_cells(plan, held_cells(held))
+    if plan.estimate_flag is None:
+        return [(values, marks)]
+    is_flagged = mask(pc.equal(one_chunk(typed[plan.estimate_flag]), "1"))
     if isinstance(held, Sparse):
         is_flagged = np.append(is_flagged[held.positions], False)
-    return values, np.where(is_flagged & (marks == Mark.VALUE), np.int8(Mark.ESTIMATED), marks)
+    return [(values, np.where(is_flagged & (marks == Mark.VALUE), np.int8(Mark.ESTIMATED), marks))]
 
 
 def parse_cells(column: Column, cells: pa.Array | pa.ChunkedArray) -> Parsed:
@@ -77,17 +110,22 @@ def parse_cells(column: Column, cells: pa.Array | pa.ChunkedArray) -> Parsed:
 
 
 def _parse_values(column: Column, cells: pa.Array) -> Parsed:
-    parse = _PARSERS[column.kind]
     if column.kind is Kind.NUMBER and _are_counts(cells[:_PROBE]) and _are_counts(cells):
-        whole = cells.cast(pa.int32()).to_numpy()
-        return pa.array(whole.astype(np.float64)), np.zeros(len(cells), np.int8)
-    if column.kind is not Kind.CATEGORY and len(pc.unique(cells[:_PROBE])) > 0.9 * _PROBE:
-        return parse(column, cells)  # Almost nothing repeats, so encoding would save nothing.
-    encoded = cells.dictionary_encode()
-    values, marks = parse(column, encoded.dictionary)
+        return cells.cast(pa.int32()).cast(pa.float64()), np.zeros(len(cells), np.int8)
+    is_probed = column.kind is not Kind.CATEGORY and len(cells) > _SHORT
+    if is_probed and len(pc.unique(cells[:_PROBE])) > 0.9 * _PROBE:
+        # Almost nothing repeats, so encoding would save nothing.
+        return _PARSERS[column.kind](column, cells)
+    return _parse_distinct(column, [cells])[0]
+
+
+def _parse_distinct(plan: Column, columns: Sequence[pa.Array]) -> list[Parsed]:
+    texts, places = encode_together(columns)
+    values, marks = _PARSERS[plan.kind](plan, texts)
     if not marks.any():
-        return values.take(encoded.indices), np.zeros(len(cells), np.int8)
-    return values.take(encoded.indices), pa.array(marks).take(encoded.indices).to_numpy()
+        return [(values.take(own), np.zeros(len(own), np.int8)) for own in places]
+    marked = pa.array(marks)
+    return [(values.take(own), marked.take(own).to_numpy()) for own in places]
 
 
 def _are_counts(cells: pa.Array) -> bool:

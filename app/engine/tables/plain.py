@@ -1,5 +1,7 @@
 """The common ways to write a number or a date, read by Arrow a whole column at a time."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -34,7 +36,11 @@ def plain_moments(texts: pa.Array, date_format: str) -> Moments:
     """The texts that are real dates in ISO's form or the column's own; NaT for every other."""
     if not date_format.startswith("%Y"):
         return _year_last(texts, date_format)
-    iso = pc.if_else(pc.match_substring_regex(texts, _ISO_DATE), pc.utf8_rtrim(texts, "Z"), None)
+    is_iso = pc.match_substring_regex(texts, _ISO_DATE)
+    iso = pc.if_else(is_iso, texts, None) if is_iso.false_count else texts
+    iso = pc.utf8_rtrim(iso, "Z") if pc.ends_with(iso, "Z").true_count else iso
+    with suppress(pa.ArrowInvalid):  # Arrow is faster, but stops at a day that does not exist.
+        return np.array(iso.cast(pa.timestamp("us")), "datetime64[us]")
     moments = pd.to_datetime(iso.to_pandas(), format="ISO8601", errors="coerce", cache=False)
     return moments.to_numpy("datetime64[us]", copy=True)
 

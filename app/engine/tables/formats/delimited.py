@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -150,13 +149,16 @@ def _parse(data: bytes, dialect: Dialect, width: int, limits: Limits) -> Grid:
     as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     if not quoted and dialect.line_end != "\r" and not limits.on_disk:  # So its length is known.
         # Most files are even, and only those can be split on every core: threads number no lines.
-        with suppress(pa.ArrowInvalid), ThreadPoolExecutor(pa.cpu_count()) as pool:
+        with suppress(pa.ArrowInvalid):
             with lending() as lend:
                 even = pyarrow.csv.read_csv(
                     pa.BufferReader(lend(memoryview(data))), reading(), parsing(), as_text
                 )
             limits.check_shape(even.num_rows - 1, width)
-            return Grid(columns=list(pool.map(one_chunk, even.columns)), dialect=dialect)
+            columns, even = even.columns, None
+            for number in range(width):  # Each column's chunks go before the next is joined.
+                columns[number] = one_chunk(columns[number])
+            return Grid(columns=columns, dialect=dialect)
 
     def stream(view: memoryview, handler: Callable[[pyarrow.csv.InvalidRow], str]) -> pa.Table:
         reader = pyarrow.csv.open_csv(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache
 
 from app.engine.tables.dates import read_date
 from app.engine.tables.grid import Grid, Rows
@@ -38,14 +38,15 @@ class Head:
 
     def __init__(self, rows: list[list[str]]) -> None:
         self.rows = rows
-        shape = lru_cache(maxsize=None)(_shape)
-        self.shapes = [[shape(cell) for cell in row] for row in rows]
+        shape = cache(_shape)
+        self.shapes = [list(map(shape, row)) for row in rows]
         columns = list(zip(*self.shapes, strict=True))
         self.numeric = [number for number, shapes in enumerate(columns) if _is_numeric(shapes)]
 
     @classmethod
     def of(cls, grid: Grid, rows: Rows) -> "Head":
-        return cls([[clean(cell) for cell in row] for row in grid.rows(rows[:HEAD_ROWS])])
+        cleaned = cache(clean)
+        return cls([list(map(cleaned, row)) for row in grid.rows(rows[:HEAD_ROWS])])
 
     def is_another_header(self, row: list[str]) -> bool:
         """Whether a later row has only words, and different ones where these rows have numbers."""

@@ -66,7 +66,7 @@ def _side(cells: pa.Array, part: int) -> pa.Array:
 
 def _holds_pressures(field: Field) -> bool:
     sample = sample_cells(field.held, 200)
-    if not pc.any(pc.match_substring_regex(sample, r"[/\\]")).as_py():
+    if not any(pc.match_substring(sample, slash).true_count for slash in "/\\"):
         return False
     texts = [text for text in map(clean, sample.to_pylist()) if not means_no_value(text)]
     pairs = [

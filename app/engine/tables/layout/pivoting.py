@@ -23,7 +23,7 @@ from app.engine.tables.limits import Limits
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.meaning.keys import find_shared_keys
 from app.engine.tables.meaning.kinds import find_kind
-from app.engine.tables.meaning.profile import Profile
+from app.engine.tables.meaning.profile import profiles_of
 from app.engine.tables.sparse import expanded, held_count, scattered
 from app.engine.tables.table import FIRST_EDITION
 from app.engine.tables.texts import clean
@@ -104,7 +104,7 @@ def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | No
         return _Long(found.value, found.test, found.unit, found.loinc, found.keys, found.specimen)
     if len(table.fields) > _MOST_COLUMNS or not headed(words.VALUE):
         return None
-    profiles = {field: Profile(field) for field in table.fields}
+    profiles = dict(zip(table.fields, profiles_of(table.fields), strict=True))
     values = [field for field in headed(words.VALUE) if profiles[field].number_share >= 0.25]
     loincs = [field for field in table.fields if profiles[field].share(_LOINC) > 0.5]
     names = [field for field in headed(words.MEASURE) if profiles[field].number_share < 0.5]

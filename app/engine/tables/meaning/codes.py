@@ -134,6 +134,8 @@ def _stands_apart(value: float, numbers: Floats, recurring: Floats) -> bool:
     """Whether it lies beyond the other values, by a gap that is wide for them."""
     rest = numbers[~np.isin(numbers, recurring)]
     rest = rest if len(rest) > len(numbers) / 4 else numbers[numbers != value]
+    if min(np.count_nonzero(rest < value), np.count_nonzero(rest > value)) > 0.01 * len(rest) + 1:
+        return False  # It lies between the quantiles, which are slow to find.
     if len(distinct := np.unique(rest)) < 3:
         return False
     low, high = np.quantile(rest, [0.01, 0.99])

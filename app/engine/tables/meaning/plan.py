@@ -30,7 +30,7 @@ from app.engine.tables.meaning.declared import (
 )
 from app.engine.tables.meaning.kinds import find_kind, is_whole, looks_coded
 from app.engine.tables.meaning.measures import Clues, Guess, occasion_of, with_measure
-from app.engine.tables.meaning.profile import Profile
+from app.engine.tables.meaning.profile import Profile, profiles_of
 from app.engine.tables.meaning.relations import borne_out_relations, resolve_relations
 from app.engine.tables.meaning.roles import find_roles
 from app.engine.tables.meaning.styles import FileStyle, Remarks, settle_dates, settle_decimal_mark
@@ -70,7 +70,7 @@ def make_plan(table: Arrangement, answers: Answers, dictionary: Dictionary) -> P
         replace(f, declared=with_answered_codes(f.declared, answers.about(f.name).codes))
         for f in fields
     ]
-    profiles = [Profile(with_declared_words(field, dictionary)) for field in fields]
+    profiles = profiles_of([with_declared_words(field, dictionary) for field in fields])
     remarks = Remarks(described)
     _refuse_unknown_columns(answers, [profile.name for profile in profiles])
     given = {name: column.role for name, column in answers.columns.items() if column.role}

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from app.engine.sampling import sample_positions
 from app.engine.tables.columns import Column, Mark
 from app.engine.tables.dates import WrittenDate, is_partial_date, read_date
 from app.engine.tables.declarations import DATES
-from app.engine.tables.grid import is_blank, mask
+from app.engine.tables.grid import COLUMNS_AT_ONCE, encode_together, is_blank, mask
 from app.engine.tables.layout.arrangement import Field
 from app.engine.tables.meaning.vocabulary import DATE, GESTATION, says
 from app.engine.tables.missing import is_declared_missing, with_letters
@@ -63,32 +64,60 @@ def _positions(count: int, size: int) -> pa.Array:
     return pa.array(sample_positions(count, size))
 
 
+def profiles_of(fields: Sequence[Field]) -> list["Profile"]:
+    """Neighbouring columns share many of their texts, each of which is examined once."""
+    profiles, date_of = [], cache(read_date)
+    for start in range(0, len(fields), COLUMNS_AT_ONCE):
+        own, samples = zip(*map(_sampled, fields[start : start + COLUMNS_AT_ONCE]), strict=True)
+        texts, places = encode_together(samples)
+        shared = _Texts(texts, date_of)
+        profiles += [Profile(f, shared, at.to_numpy()) for f, at in zip(own, places, strict=True)]
+    return profiles
+
+
+def _sampled(field: Field) -> tuple[Field, pa.Array]:
+    """The field with any letters for missing declared, and a sample of its other cells."""
+    sample = sample_cells(field.held, SAMPLE_SIZE)
+    declared = with_letters(field.declared, held_cells(field.held), sample)
+    if declared.missing or declared.missing_texts:  # They may be nearly all of the column.
+        cells = field.cells
+        sample = sample_cells(cells.filter(~is_declared_missing(cells, declared)), SAMPLE_SIZE)
+    return field if declared is field.declared else replace(field, declared=declared), sample
+
+
+class _Texts:
+    """Distinct texts, with what each is in any column."""
+
+    def __init__(self, texts: pa.Array, date_of: Callable[[str], WrittenDate | None]) -> None:
+        self.texts, self.date_of = texts, date_of
+        self.commas, self.points = (mask(pc.match_substring(texts, mark)) for mark in ",.")
+        self.plain = plain_numbers(pc.replace_substring(texts, ",", "."), ".")
+        self.plain[mask(pc.match_substring_regex(texts, _TWO_READINGS))] = np.nan
+        self.worded = mask(pc.match_substring_regex(texts, _CODE_OR_DATE))
+        self.strings = np.empty(len(texts), object)  # Of those that are no plain numbers.
+        rest = np.flatnonzero(np.isnan(self.plain))
+        self.strings[rest] = texts.take(rest).to_numpy(zero_copy_only=False)
+
+
 class Profile:
     """The sample's distinct texts, each with its count."""
 
-    def __init__(self, field: Field) -> None:
-        sample = sample_cells(field.held, SAMPLE_SIZE)
-        declared = with_letters(field.declared, held_cells(field.held), sample)
-        self.field = field if declared is field.declared else replace(field, declared=declared)
-        self.name = field.name
-        if declared.missing or declared.missing_texts:  # They may be nearly all of the column.
-            cells = field.cells
-            sample = sample_cells(cells.filter(~is_declared_missing(cells, declared)), SAMPLE_SIZE)
-        encoded = sample.dictionary_encode()
-        self.texts, self._order = encoded.dictionary, encoded.indices.to_numpy()
-        self.counts = np.bincount(self._order, minlength=len(self.texts))
-        self._commas = mask(pc.match_substring(self.texts, ","))
-        self._plain = plain_numbers(pc.replace_substring(self.texts, ",", "."), ".")
-        self._plain[mask(pc.match_substring_regex(self.texts, _TWO_READINGS))] = np.nan
+    def __init__(self, field: Field, shared: _Texts, sample: NDArray[np.int32]) -> None:
+        self.field, self.name, self._date_of = field, field.name, shared.date_of
+        self._order, own = pd.factorize(sample)
+        self.texts = shared.texts.take(own)
+        self.counts = np.bincount(self._order, minlength=len(own))
+        self._plain, self._commas = shared.plain[own], shared.commas[own]
+        self._points = shared.points[own]
         rest = np.flatnonzero(np.isnan(self._plain))
         self.written: dict[int, WrittenNumber] = {}  # Numbers that are more than plain digits.
         self.words: Counter[str] = Counter()  # Whatever is neither a number nor missing.
         self.examples: dict[int, str] = {}
-        worded = mask(pc.match_substring_regex(self.texts.take(rest), _CODE_OR_DATE))
-        words, counts = self.texts.take(rest[worded]), self.counts[rest[worded]]
-        self.words.update(dict(zip(words.to_pylist(), counts.tolist(), strict=True)))
+        worded, strings = shared.worded[own[rest]], shared.strings[own[rest]]
+        words, counts = strings[worded], self.counts[rest[worded]]
+        self.words.update(dict(zip(words.tolist(), counts.tolist(), strict=True)))
         rest = rest[~worded]
-        texts = [clean(text) for text in self.texts.take(rest).to_pylist()]
+        texts = [clean(text) for text in strings[~worded].tolist()]
         numbers = [read_number(text) for text in texts]
         in_weeks = self._holds_gestations(numbers, self.counts[rest])
         for position, cleaned, number in zip(rest.tolist(), texts, numbers, strict=True):
@@ -117,8 +146,10 @@ class Profile:
 
     def numbers(self, decimal_mark: str = ".") -> NDArray[np.float64]:
         """The sample's numbers, in the order of their rows."""
-        distinct = self._plain.copy()
-        distinct[list(self.written)] = [n.value(decimal_mark) for n in self.written.values()]
+        distinct = self._plain
+        if self.written:
+            distinct = distinct.copy()
+            distinct[list(self.written)] = [n.value(decimal_mark) for n in self.written.values()]
         values = distinct[self._order]
         return values[~np.isnan(values)]
 
@@ -141,8 +172,8 @@ class Profile:
     @cached_property
     def decimal_marks(self) -> Counter[str]:
         """How many cells can be read with only the one decimal mark."""
-        plain, points = ~np.isnan(self._plain), mask(pc.match_substring(self.texts, "."))
-        marked = {".": plain & points, ",": plain & self._commas}
+        plain = ~np.isnan(self._plain)
+        marked = {".": plain & self._points, ",": plain & self._commas}
         marks = Counter({mark: int(self.counts[cells].sum()) for mark, cells in marked.items()})
         for position, number in self.written.items():
             if number.proven_mark:
@@ -164,9 +195,9 @@ class Profile:
 
     @cached_property
     def dates(self) -> dict[str, WrittenDate]:
-        if not any(read_date(text) for text, _ in self.words.most_common(_DATE_PROBE)):
+        if not any(self._date_of(text) for text, _ in self.words.most_common(_DATE_PROBE)):
             return {}
-        return {text: date for text in self.words if (date := read_date(text))}
+        return {text: date for text in self.words if (date := self._date_of(text))}
 
     @cached_property
     def partial_date_count(self) -> int:
