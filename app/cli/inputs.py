@@ -13,6 +13,7 @@ from app.engine.tables.limits import DEFAULT_LIMITS, Limits
 
 if TYPE_CHECKING:
     from app.engine.tables.answers import Question
+    from app.engine.tables.reading import Layout
     from app.engine.tables.table import Table
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -56,7 +57,11 @@ def table_options(command: Command) -> Command:
     return command
 
 
-def open_table(
+def open_table(file: Path, **options: Any) -> "Table":
+    return open_with_layout(file, **options)[0]
+
+
+def open_with_layout(
     file: Path,
     columns: Path | None = None,
     outcome: str | None = None,
@@ -66,20 +71,22 @@ def open_table(
     codebook: Path | None = None,
     site: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
-) -> "Table":
+) -> tuple["Table", "Layout"]:
     """Read the file, and say on standard error what was assumed. A blocking question stops it."""
     from dataclasses import replace
 
     from app.engine.measures.dictionary import load_dictionary
     from app.engine.tables.answers import Answers
     from app.engine.tables.answers_file import read_answers
-    from app.engine.tables.reading import read_table
+    from app.engine.tables.reading import read_with_layout
 
     answers = read_answers(columns) if columns else Answers()
     answers = answers.with_roles(outcome, identifier, site)
     answers = replace(answers, sheet=sheet) if sheet else answers
     dictionary = load_dictionary(measures)
-    table = read_table(file, answers, codebook=codebook, dictionary=dictionary, limits=limits)
+    table, layout = read_with_layout(
+        file, answers, codebook=codebook, dictionary=dictionary, limits=limits
+    )
     if blocking := [question for question in table.questions if question.blocking]:
         raise InputError(_with_answers(blocking[0]))
     for assumption in table.assumptions:
@@ -87,7 +94,7 @@ def open_table(
         tell(place + assumption.text)
     for question in table.questions:
         tell(f"{question.text} {_how_to_settle(question)}")
-    return table
+    return table, layout
 
 
 def tell(text: str) -> None:

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 import click
 
-from app.cli.inputs import files_read, open_rules, open_table, rules_option, table_options
+from app.cli.inputs import files_read, open_rules, open_with_layout, rules_option, table_options
 from app.cli.outputs import say
 from app.cli.progress import progress_bar
 from app.cli.scheduler import open_workplace, scheduler_option
@@ -97,7 +97,7 @@ def repair(
     level, imputed = Level(apply) if apply else None, list[str]()
     with open_workplace(scheduler) as (mapper, limits), progress_bar() as progress:
         progress(0, "Reading")
-        table = open_table(**source, limits=limits)
+        table, layout = open_with_layout(**source, limits=limits)
         out.parent.mkdir(parents=True, exist_ok=True)
         if imputations is None:
             method = Imputer(imputer) if imputer else None
@@ -119,6 +119,7 @@ def repair(
                 format=FORMATS.get(out.suffix.lower(), "csv"),
                 completed=bool(method),
                 limits=limits,
+                layout=layout,
             )
         else:
             plan, corrected, found = plan_imputations(

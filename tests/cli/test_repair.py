@@ -5,6 +5,8 @@ from click.testing import CliRunner
 
 from app.cli import main
 from app.engine import check
+from app.engine.tables.formats import workbooks
+from app.engine.tables.reading import read_table
 
 
 def repair(*arguments):
@@ -105,6 +107,16 @@ def test_words_in_place_of_a_number_never_become_a_normal_value(visits, out):
 def test_the_ending_chooses_a_workbook(visits, tmp_path):
     repair(visits, "--out", tmp_path / "out.xlsx", "--apply", "error")
     assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl")["diastolic"][0] == 100
+
+
+def test_a_workbook_is_read_once(visits, tmp_path, monkeypatch):
+    book, out, readings = tmp_path / "visits.xlsx", tmp_path / "clean.xlsx", []
+    repair(visits, "--out", book)
+    read = workbooks.read_workbook
+    monkeypatch.setattr(workbooks, "read_workbook", lambda *it: readings.append(1) or read(*it))
+    repair(book, "--out", out, "--apply", "error")
+    assert len(readings) == 1
+    assert read_table(out).numbers("diastolic")[0] == 100
 
 
 def test_the_original_is_never_overwritten(visits, out):

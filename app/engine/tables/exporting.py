@@ -31,7 +31,7 @@ from app.engine.tables.layout.arrangement import Arrangement, Field
 from app.engine.tables.layout.rewriting import Rewrite
 from app.engine.tables.limits import DEFAULT_LIMITS, Limits
 from app.engine.tables.missing import is_declared_missing
-from app.engine.tables.reading import retrace
+from app.engine.tables.reading import Layout, retrace
 from app.engine.tables.retyping import retype, with_serials_as_dates
 from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
@@ -54,16 +54,18 @@ def export_table(
     completed: bool = False,
     limits: Limits = DEFAULT_LIMITS,
     first_release: bool = False,
+    layout: Layout | None = None,
 ) -> None:
     """Write `source` again with the changes made. `table` is its unchanged reading.
 
     An estimate is written only when `completed`, with a `<column>_estimated` flag beside it.
     Otherwise its cell is left blank, or keeps its declared code for missing. What the
-    `first_release` signed is written as it was then.
+    `first_release` signed is written as it was then. Without the reading's `layout`, the
+    source is read again.
     """
     if out.exists() and out.samefile(source):
         raise InputError("The export would overwrite the original: choose another file name.")
-    grid, arranged = retrace(source, table, limits)
+    grid, arranged = layout or retrace(source, table, limits)
     if not completed:
         changes = _keeping_codes(table, changes)
     if format in LABELLED:

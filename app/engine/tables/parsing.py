@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -59,7 +60,7 @@ def parse_rows(
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         # On disk, a pool would run ahead, and hold every column.
         each = pool.map if is_long and not on_disk else map
-        parsed = chain.from_iterable(each(lambda group: _parse_group(*group, typed), groups))
+        parsed = chain.from_iterable(each(partial(_parse_group, typed), groups))
         pairs = ((values, pa.array(marks)) for values, marks in parsed)
         arrays = keep_arrays(chain.from_iterable(pairs), on_disk)
 
@@ -87,7 +88,8 @@ def _groups(columns: Sequence[Column], typed: ColumnStore) -> Iterator[tuple[Col
             yield plan, names[start : start + COLUMNS_AT_ONCE]
 
 
-def _parse_group(plan: Column, names: list[str], typed: ColumnStore) -> list[Parsed]:
+def _parse_group(typed: ColumnStore, group: tuple[Column, list[str]]) -> list[Parsed]:
+    plan, names = group
     if len(names) > 1:
         return _parse_distinct(plan, [held_cells(typed.held(name)) for name in names])
     held = typed.held(names[0])

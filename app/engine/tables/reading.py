@@ -26,6 +26,8 @@ from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import EDITION, Table
 from app.engine.wording import counted
 
+Layout = tuple[Grid, Arrangement]  # A file's cells, and how they became a table's.
+
 
 def read_table(
     path: str | Path,
@@ -43,6 +45,21 @@ def read_table(
     `codebook` is the file of a REDCap data dictionary. It wins over one that is zipped with the
     table. `dictionary` is that of the measures.
     """
+    return read_with_layout(
+        path, answers, codebook=codebook, dictionary=dictionary, name=name, limits=limits
+    )[0]
+
+
+def read_with_layout(
+    path: str | Path,
+    answers: Answers | None = None,
+    *,
+    codebook: str | Path | None = None,
+    dictionary: Dictionary | None = None,
+    name: str | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> tuple[Table, Layout]:
+    """As `read_table`, with what an export would otherwise read the file again for."""
     answers = answers or Answers()
     if codebook is not None:
         codebook = Path(codebook)
@@ -59,7 +76,8 @@ def read_table(
     header_row = 0 if arranged.header is None else grid.line(arranged.header)
     table = build_table(arranged, answers, dictionary, limits.on_disk)
     lines = trace_lines(grid, arranged)
-    return replace(table, lines=lines, sheets=grid.sheets, sheet=grid.sheet, header_row=header_row)
+    table = replace(table, lines=lines, sheets=grid.sheets, sheet=grid.sheet, header_row=header_row)
+    return table, (grid, arranged)
 
 
 def _with_zipped_codebook(
@@ -81,7 +99,7 @@ def _with_zipped_codebook(
     return answers, replace(arranged, assumptions=(*arranged.assumptions, told))
 
 
-def retrace(path: Path, table: Table, limits: Limits) -> tuple[Grid, Arrangement]:
+def retrace(path: Path, table: Table, limits: Limits) -> Layout:
     """The way from a file to an unchanged reading of it."""
     for edition in range(table.edition, EDITION + 1):
         grid = open_grid(path, table.answers, limits, edition=edition)

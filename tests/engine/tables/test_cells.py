@@ -161,3 +161,14 @@ def test_long_identifiers_in_a_frame_of_floats_keep_their_digits():
 def test_a_loose_header_needs_an_adults_values_in_a_common_unit(read, scores):
     assert column_of(read, "sys", scores).column("sys").measure is None
     assert column_of(read, "systolic", scores).column("systolic").measure.key == "systolic"
+
+
+def test_columns_that_share_their_texts_keep_their_own_ways_of_writing(read, cells):
+    text = "id;a_date;b_date;c_date;x;y\n1;25/01/2020;01/25/2020;26/01/2020;1,5;1.5\n"
+    table = cells(read(text + "2;03/04/2020;03/04/2020;03/04/2020;2,25;<2.25\n"))
+    assert [table[f"{name}_date"][1] for name in "abc"] == [
+        "2020-04-03",
+        "2020-03-04",
+        "2020-04-03",
+    ]
+    assert (table["x"], table["y"]) == (["1.5", "2.25"], ["1.5", "<2.25"])
