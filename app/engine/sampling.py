@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+_FEWEST_VALUES = 1_000
+
 
 def sample_positions(count: int, limit: int) -> NDArray[np.intp]:
     """At most `limit` of `count` positions, in order, and the same on every run.
@@ -23,5 +25,11 @@ class RowSample:
         self._is_chosen[self.positions] = True
 
     def among(self, positions: NDArray[np.integer]) -> NDArray[np.intp]:
-        """The places of the sampled ones among the positions at which a column has values."""
-        return np.flatnonzero(self._is_chosen[positions])
+        """The places of the sampled ones among the positions at which a column has values.
+
+        A rare column would be judged on a handful, so it gets a sample of its own values.
+        """
+        places = np.flatnonzero(self._is_chosen[positions])
+        if len(places) < _FEWEST_VALUES:
+            return sample_positions(len(positions), len(self.positions))
+        return places

@@ -13,17 +13,17 @@ from app.engine.detect.options import CheckOptions, Method
 from app.engine.detect.policy import apply_policy
 from app.engine.detect.protocol.choices import without_declared_answers
 from app.engine.detect.protocol.merging import Protocol
+from app.engine.detect.records.caps import describe_caps, describe_series
 from app.engine.detect.records.faults import find_record_faults
 from app.engine.detect.recurrence import bear_out_subgroups, fold_recurring
 from app.engine.detect.result import CheckResult
 from app.engine.detect.sites.monitoring import monitor
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
-from app.engine.tables.columns import Column
+from app.engine.tables.columns import Column, name_columns
 from app.engine.tables.frames import table_from_frame
 from app.engine.tables.reading import read_table
 from app.engine.tables.table import Table
-from app.engine.wording import abridged
 
 
 def check(
@@ -53,7 +53,14 @@ def check(
     progress(0.97, "Comparing sites and periods")
     monitoring = monitor(table, findings.loc[findings["level"].isin(QUEUE), ["row", "column"]])
     progress(1, "Checked")
-    not_checked = (*protocol.not_checked, *_not_checked(table, skipped), *structure.not_checked)
+    not_checked = (
+        *protocol.not_checked,
+        *_not_checked(table, skipped),
+        *(describe_series(table) if options.method is Method.CELLS else ()),
+        *describe_caps(table),
+        *structure.not_checked,
+        *monitoring.not_checked,
+    )
     return CheckResult(
         findings, structure, not_checked, tuple(protocol.unchecked_rules), monitoring
     )
@@ -108,11 +115,11 @@ def _not_checked(table: Table, skipped: list[Column]) -> list[str]:
         return ["The table has no measurements, so no numbers were checked."]
     sentences = []
     if unknown := [column for column in table.measurements if not column.measure]:
-        sentences.append(f"No clinical limits were applied to {_names(unknown)}: not recognised.")
+        sentences.append(
+            f"No clinical limits were applied to {name_columns(unknown)}: not recognised."
+        )
     if skipped:
-        sentences.append(f"Slips were not sought in {_names(skipped)}: too few different values.")
+        sentences.append(
+            f"Slips were not sought in {name_columns(skipped)}: too few different values."
+        )
     return sentences
-
-
-def _names(columns: list[Column]) -> str:
-    return abridged([column.title for column in columns], "other column")

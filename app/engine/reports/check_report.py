@@ -12,7 +12,12 @@ from app.engine.detect.sites.signals import SIGNAL_FIELDS
 from app.engine.errors import InputError
 from app.engine.plots.boxes import boxes
 from app.engine.plots.frames import Frame
-from app.engine.plots.heat_maps import correlation_map, missing_map
+from app.engine.plots.heat_maps import (
+    MOST_CORRELATED,
+    MOST_MISSING_COLUMNS,
+    correlation_map,
+    missing_map,
+)
 from app.engine.plots.methods import convergence, silhouette_grid
 from app.engine.plots.plotted import WHOLE_COHORT, Plotted
 from app.engine.plots.scatter import scatter, telling_measures
@@ -86,6 +91,8 @@ def render_check_report(table: Table, result: CheckResult, summary: Summary) -> 
         scatter=scatter(Frame(cohort, tuple(measures[:2]))) if len(measures) > 1 else None,
         boxes=_boxes(cohort),
         missing=missing_map(cohort),
+        most_missing=MOST_MISSING_COLUMNS,
+        most_correlated=MOST_CORRELATED,
         correlations=correlation_map(cohort) if len(measures) > 1 else None,
         grid=silhouette_grid(diagnostics.tuning) if diagnostics.tuning else None,
         convergence=convergence(diagnostics.adaptation) if diagnostics.adaptation else None,

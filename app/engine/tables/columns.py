@@ -1,5 +1,6 @@
 """What a column holds and what it is for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
@@ -11,7 +12,7 @@ from app.engine.measures.words import fold
 from app.engine.plausibility.limits import UNKNOWN_AGE, Assessment, assess
 from app.engine.tables.declarations import UNDECLARED, Declaration
 from app.engine.tables.numbers import read_number
-from app.engine.wording import plain_number
+from app.engine.wording import abridged, plain_number
 
 _UNKNOWN = Measure("", "", (Unit(""),))
 _LONGEST_LABEL = 60
@@ -183,3 +184,8 @@ class Column:
             coded = np.isin(values, self.codes)
             found.impossible[coded], found.unusual[coded], found.side[coded] = True, False, 0
         return found
+
+
+def name_columns(columns: Iterable[Column]) -> str:
+    """For a sentence. A long list ends in a count."""
+    return abridged([column.title for column in columns], "other column")

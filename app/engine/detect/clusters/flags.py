@@ -82,23 +82,30 @@ class ColumnFences:
         excess: Floats,
         rows: Rows,
         options: CheckOptions,
-    ) -> Flags | None:
-        """What the chosen method flags among these cells. `excess` is beyond the whole's fences."""
-        k = options.k
+    ) -> tuple[Flags | None, int]:
+        """What the method flags among these cells, and how many lack their stratum's fences.
+
+        `excess` is beyond the fences of the whole column.
+        """
+        k, unfenced = options.k, 0
         if options.method is Method.CELLS:
             # In the column's tails, and beyond the far fences (2k) of the cohort, group and class.
             strata, quartiles, far = rows.groups, self.by_group, np.flatnonzero(excess > k)
             far = far[(values[far] < self.tails[1]) | (values[far] > self.tails[2])]
             if not len(far):
-                return None
+                return None, 0
             classes = rows.classes.codes[positions[far]]
             far = far[~(self.by_class.excess(values[far], 2 * k, classes) <= 0)]
-            far = far[quartiles.excess(values[far], 2 * k, strata.codes[positions[far]]) > 0]
+            in_group = quartiles.excess(values[far], 2 * k, strata.codes[positions[far]])
+            far, unfenced = far[in_group > 0], int(np.isnan(in_group).sum())
             scores = _HIGHEST_DEFAULT_SCORE * fence_score(excess[far])
         elif options.method is Method.CLASS_IQR:
             strata, quartiles = rows.classes, self.by_class
             excess = quartiles.excess(values, k, strata.codes[positions])
-            far = np.flatnonzero(excess > 0)
+            far, unfenced = (
+                np.flatnonzero(excess > 0),
+                0 if self.unset else int(np.isnan(excess).sum()),
+            )
             scores = fence_score(excess[far])
         elif options.method in (Method.IQR, Method.HYBRID):
             strata, quartiles = Strata.undivided(len(rows.isolation)), self.whole
@@ -106,11 +113,11 @@ class ColumnFences:
             alpha = options.alpha if options.method is Method.HYBRID else 0
             scores = hybrid_score(np.nan_to_num(rows.isolation[positions[far]]), excess[far], alpha)
         else:
-            return None
+            return None, 0
         if not len(far):
-            return None
+            return None, unfenced
         found = self._describe(values[far], strata.at(positions[far]), quartiles, k)
-        return found | {"row": positions[far] + 1, "score": scores}
+        return found | {"row": positions[far] + 1, "score": scores}, unfenced
 
     def _describe(self, values: Floats, strata: Strata, quartiles: Quartiles, k: float) -> Flags:
         """Sentences are made once for each stratum and side."""

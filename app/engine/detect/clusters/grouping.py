@@ -12,11 +12,12 @@ from app.engine.detect.clusters.layout import Layout, Placement, fit_layout, pla
 from app.engine.detect.clusters.measurements import Measurements
 from app.engine.detect.clusters.outcomes import Classes
 from app.engine.detect.clusters.silhouette import silhouettes
-from app.engine.detect.clusters.space import Projection, Space
+from app.engine.detect.clusters.space import FEWEST_LEVELS, Projection, Space
 from app.engine.detect.clusters.tuning import tune
 from app.engine.detect.options import CheckOptions, Grouping, Method
 from app.engine.progress import Progress
 from app.engine.sampling import sample_positions
+from app.engine.tables.columns import name_columns
 
 FEWEST_ROWS = 20
 # Clusters only shape the plots of the default check, but they are the hybrid method's verdict.
@@ -57,6 +58,8 @@ def fit_grouper(
     space = Space.fit(matrix) if measurements.columns and len(sample) >= FEWEST_ROWS else None
     if space is None or (usable := placeable(matrix[:, space.used])).sum() < FEWEST_ROWS:
         need = f"that needs {FEWEST_ROWS} rows with measurements that vary"
+        if measurements.columns and len(sample) < measurements.table.row_count:
+            need += f", in a sample of {len(sample):,}"
         return Grouper(None, (Group(1, EVERYONE),), (f"Patients were not grouped: {need}.",))
     sample, matrix = sample[usable], matrix[usable]
     points = space.locate(matrix)
@@ -77,6 +80,12 @@ def fit_grouper(
     layout = fit_layout(space, points, clustering, seeds)
 
     columns = [measurements.columns[index] for index in space.used]
+    if left_out := np.setdiff1d(range(len(measurements.columns)), space.used).tolist():
+        names = name_columns(measurements.columns[index] for index in left_out)
+        notes.append(
+            f"Patients were grouped without {names}: mostly blank, or fewer than "
+            f"{FEWEST_LEVELS} different values."
+        )
     numbers = layout.group(points, clustering.labels)
     traits = find_traits(columns, matrix[:, space.used], points, numbers, len(layout.centres))
     named = enumerate(zip(name_groups(traits, columns), traits, strict=True), start=1)

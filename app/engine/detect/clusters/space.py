@@ -9,7 +9,7 @@ from app.engine.detect.clusters.quantiles import quantiles_of_runs
 from app.engine.sampling import sample_positions
 
 _IQR_OF_NORMAL = 1.349
-_FEWEST_LEVELS = 6  # A score with fewer would cut any cohort into stripes.
+FEWEST_LEVELS = 6  # A score with fewer would cut any cohort into stripes.
 _DONORS = 200
 _NEIGHBOURS = 5
 _BLOCK_ROWS = 2048
@@ -69,7 +69,7 @@ class Space:
 def _telling_columns(ordered: Floats, counts: Indexes) -> Indexes:
     """Columns that are mostly filled and finely graded; failing those, any that vary."""
     levels = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) + (counts > 0)
-    telling = (levels >= _FEWEST_LEVELS) & (2 * counts >= ordered.shape[1])
+    telling = (levels >= FEWEST_LEVELS) & (2 * counts >= ordered.shape[1])
     return np.flatnonzero(telling if telling.any() else levels > 1)
 
 

@@ -25,10 +25,10 @@ from app.engine.errors import InputError
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
 from app.engine.sampling import RowSample, sample_positions
-from app.engine.tables.columns import Column
+from app.engine.tables.columns import Column, name_columns
 from app.engine.tables.partitions import Partition, partitions, without_names
 from app.engine.tables.table import Table
-from app.engine.wording import counted, listed
+from app.engine.wording import abridged, counted
 
 if TYPE_CHECKING:  # It imports scikit-learn, which the default check does without.
     from app.engine.detect.clusters.adaptive import AdaptiveModel
@@ -36,7 +36,6 @@ if TYPE_CHECKING:  # It imports scikit-learn, which the default check does witho
 
 _FENCE_ROWS = 100_000
 _GROUP_FENCE_ROWS = 20_000
-_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -59,6 +58,7 @@ class StructurePart:
     rows: pd.DataFrame
     flags: pd.DataFrame
     counts: Indexes  # Rows by group and by outcome class, with no group and no class first.
+    unfenced: Indexes  # By column, the values whose group or class has no fences.
 
 
 def find_structure(
@@ -124,12 +124,14 @@ class StructureModel:
         clusters, numbers, isolation = self.grouper.place(measurements, np.arange(chunk.row_count))
         groups, classes = self._by_group(numbers), self._by_class(chunk)
         excess, found, known = np.zeros(chunk.row_count), [], Rows(groups, classes, isolation)
-        for fences in self.fences:
+        unfenced = np.zeros(len(self.fences), np.intp)
+        for place, fences in enumerate(self.fences):
             positions, values = measurements.cells(fences.column.name)
             own = fences.whole.excess(values, options.k)
             beyond = np.flatnonzero(own > 0)
             np.maximum.at(excess, positions[beyond], own[beyond])
-            if flagged := fences.flag(positions, values, own, known, options):
+            flagged, unfenced[place] = fences.flag(positions, values, own, known, options)
+            if flagged:
                 found.append(flagged)
         flags = [with_values(chunk, flag_cells(found))]
         scores = hybrid_score(isolation, excess, options.alpha)
@@ -142,7 +144,7 @@ class StructureModel:
         counts = np.zeros((len(self.grouper.groups) + 1, len(classes.names) + 1), dtype=np.intp)
         np.add.at(counts, (numbers, classes.codes + 1), 1)
         rows = {"cluster": clusters, "group": numbers, "hybrid_score": scores.round(4)}
-        return StructurePart(pd.DataFrame(rows), join_findings(flags), counts)
+        return StructurePart(pd.DataFrame(rows), join_findings(flags), counts, unfenced)
 
     def assemble(self, parts: Sequence[StructurePart]) -> Structure:
         """The parts of consecutive chunks, in order."""
@@ -165,7 +167,9 @@ class StructureModel:
             groups=groups,
             options=self.options,
             projection=self.grouper.projection,
-            not_checked=tuple(self._notes(sum(unplaced))),
+            not_checked=tuple(
+                self._notes(sum(unplaced), np.sum([p.unfenced for p in parts], axis=0))
+            ),
             diagnostics=replace(self.grouper.diagnostics, adaptation=adaptation),
         )
 
@@ -196,12 +200,20 @@ class StructureModel:
         names = [f"patients whose {self.classes.column} is {name}" for name in self.classes.names]
         return Strata("their outcome", names, self.classes.codes(table))
 
-    def _notes(self, unplaced: int) -> Iterator[str]:
+    def _notes(self, unplaced: int, unfenced: Indexes) -> Iterator[str]:
         yield from self.grouper.notes
         if unplaced:
             yield f"{counted(unplaced, 'row')} had too few measurements to be put in a group."
         if labels := [fences.column.label for fences in self.fences if fences.unset]:
-            shown = labels[:_NAMES_SHOWN]
-            if others := len(labels) - len(shown):
-                shown.append(counted(others, "other column"))
-            yield f"No usual range was set for {listed(shown)}: too few different values."
+            shown = abridged(labels, "other column")
+            yield f"No usual range was set for {shown}: too few different values."
+        if unfenced.any():
+            names = name_columns(self.fences[place].column for place in np.flatnonzero(unfenced))
+            noun, stratum = "far value", "group"
+            if self.options.method is Method.CLASS_IQR:
+                noun, stratum = "value", "outcome"
+            yield (
+                f"{counted(int(unfenced.sum()), noun)} of {names} could not be compared with "
+                f"others of the same {stratum}: it is unknown, or too few of its sampled values "
+                "differ."
+            )

@@ -45,7 +45,7 @@ def find_carried_values(table: Table, patients: Patients, copies: Mask) -> Itera
     comparisons = list(_compare(table, names, earlier, later))
     rates = _chance_rates(comparisons, len(later))
 
-    evidence, alike = np.zeros(len(later)), np.zeros(len(later), np.intp)
+    evidence, alike = np.zeros(len(later)), np.zeros(len(later), np.int16)
     chances, rows = {}, RowSample(table.row_count, _SAMPLE)
     for index in np.flatnonzero(rates <= _STEADY_SHARE):
         compared, same = comparisons[index]
@@ -138,11 +138,12 @@ def _compare(
 def _chance_rates(comparisons: list[_Comparison], count: int) -> NDArray[np.float64]:
     """How often each column repeats between visits that were really measured again."""
     sample = RowSample(count, _SAMPLE)
-    sampled = [(pairs[at := sample.among(pairs)], same[at]) for pairs, same in comparisons]
-    alike, total = np.zeros((2, count), np.int32)
-    for pairs, same in sampled:
-        if same.sum() < 0.7 * len(pairs):
-            alike[pairs] += same
+    sampled, (alike, total) = [], np.zeros((2, count), np.int16)
+    for pairs, same in comparisons:
+        chosen = sample.among(pairs)
+        sampled.append(_Comparison(pairs[chosen], same[chosen]))
+        if same[chosen].sum() < 0.7 * len(chosen):
+            alike[pairs[same]] += 1
             total[pairs] += 1
     fresh = (alike < 3) | (alike < _COPIED_SHARE * total)
     counts, equal = np.transpose([(fresh[p].sum(), (fresh[p] & same).sum()) for p, same in sampled])

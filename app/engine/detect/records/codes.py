@@ -10,29 +10,39 @@ from app.engine.detect.findings import CODE_PATTERN, Cause
 from app.engine.detect.records.flags import Verdict, checked_columns, flag_values
 from app.engine.detect.records.keys import encode
 from app.engine.plausibility.codes import AMONG_ANSWERS, EVIDENT_AMONG_ANSWERS
-from app.engine.tables.columns import CATEGORIES, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
 from app.engine.wording import listed, plain_number
 
-_MOST_CODES = 30
+MOST_CODES = 30
 
 
 def find_stray_codes(table: Table) -> Iterator[pd.DataFrame]:
-    for column in checked_columns(table, Kind.NUMBER, Kind.CATEGORY):
-        if column.role not in (*CATEGORIES, Role.OUTCOME):
+    for column in coded_columns(table):
+        if has_too_many(table, column):
             continue
         if column.kind is Kind.CATEGORY:
             codes, labels = encode(table.values[column.name])
-            if len(labels) <= _MOST_CODES:
-                yield from flag_values(table, column.name, codes, _among_words(labels.to_pylist()))
+            yield from flag_values(table, column.name, codes, _among_words(labels.to_pylist()))
             continue
         values, counts = pc.value_counts(table.values[column.name]).flatten()
-        if len(values) <= _MOST_CODES:
-            pairs = zip(values.to_pylist(), counts.to_pylist(), strict=True)
-            tally = {value: count for value, count in pairs if not np.isnan(value)}
-            yield from flag_values(
-                table, column.name, table.numbers(column.name), _among_codes(tally)
-            )
+        pairs = zip(values.to_pylist(), counts.to_pylist(), strict=True)
+        tally = {value: count for value, count in pairs if not np.isnan(value)}
+        yield from flag_values(table, column.name, table.numbers(column.name), _among_codes(tally))
+
+
+def coded_columns(table: Table) -> list[Column]:
+    columns = checked_columns(table, Kind.NUMBER, Kind.CATEGORY)
+    return [column for column in columns if column.role in (*CATEGORIES, Role.OUTCOME)]
+
+
+def has_too_many(table: Table, column: Column) -> bool:
+    """Among so many different values, none stands out as a stray."""
+    if column.kind is Kind.CATEGORY:
+        return len(encode(table.values[column.name])[1]) > MOST_CODES
+    distinct = held_cells(table.values.held(column.name)).unique().to_numpy(zero_copy_only=False)
+    return bool(np.count_nonzero(~np.isnan(distinct)) > MOST_CODES)
 
 
 def _among_words(labels: list[str]) -> dict[int, Verdict]:
@@ -57,7 +67,7 @@ def _among_codes(tally: dict[float, int]) -> dict[float, Verdict]:
     }
     strays = ordinary.keys() - real
     # Codes are whole and few, and strays are exceptions: a long tail is a count's.
-    coded = len(real) <= _MOST_CODES / 3 and all(value % 1 == 0 for value in real)
+    coded = len(real) <= MOST_CODES / 3 and all(value % 1 == 0 for value in real)
     if coded and sum(tally[v] for v in strays) <= max(1, 0.03 * total):
         verdicts |= {value: _stray(value, real) for value in strays if total >= 10}
     if real == {0, 1, 2} and 200 * tally[2] <= total and 20 * tally[2] <= min(tally[0], tally[1]):

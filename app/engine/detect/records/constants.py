@@ -33,6 +33,15 @@ def find_filled_constants(table: Table) -> Iterator[pd.DataFrame]:
             yield from flag_values(table, column.name, table.numbers(column.name), spikes)
 
 
+def sampled_columns(table: Table) -> list[Column]:
+    """Those of which the search sees only some values."""
+    if table.row_count <= _SAMPLE:
+        return []
+    rows = RowSample(table.row_count, _SAMPLE)
+    cells = ((column, table.marked(column.name, Mark.VALUE)) for column in table.measurements)
+    return [column for column, positions in cells if len(rows.among(positions)) < len(positions)]
+
+
 def _spikes(column: Column, sample: NDArray[np.float64]) -> Iterator[tuple[float, Verdict]]:
     values, counts = np.unique(sample, return_counts=True)
     if len(values) < _LEAST_DISTINCT:

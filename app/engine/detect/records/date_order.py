@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from app.engine.arrays import Mask
+from app.engine.arrays import Indexes, Mask
 from app.engine.detect.records.date_slips import Span, as_date, date_verdict, readings
 from app.engine.detect.records.flags import CERTAIN, Verdict, flag_values
 from app.engine.detect.records.headers import Topic, topic_of
@@ -17,7 +17,7 @@ from app.engine.tables.columns import Column, Role
 from app.engine.tables.table import Table
 
 _SAMPLE = 5_000
-_MOST_STUDIED = 2_000  # Rows of one pair for which a suggestion is sought.
+_ROWS_A_PAIR = 100  # The sample is topped up to this for columns that are seldom filled together.
 _LEAST_ROWS = 20
 _LEARNT_EXCEPTIONS = 0.05
 _LONG_STAY_SCORE = 0.55
@@ -53,7 +53,7 @@ def find_dates_out_of_order(table: Table, days: Mapping[Column, Days]) -> Iterat
     if len(columns) < 2:
         return
     trusted = np.array(list(days.values()), np.float32)
-    sample = trusted[:, sample_positions(table.row_count, _SAMPLE)].copy()
+    sample = trusted[:, _sample_rows(trusted)].copy()
     pairs = _screen_pairs(columns, sample)
     verdicts: dict[int, dict[int, Verdict]] = defaultdict(dict)
     for early, late in pairs.closest_first():
@@ -66,6 +66,24 @@ def find_dates_out_of_order(table: Table, days: Mapping[Column, Days]) -> Iterat
                     trusted[at, row] = np.nan
     for at, found in sorted(verdicts.items()):
         yield from flag_values(table, columns[at].name, np.arange(table.row_count), found)
+
+
+def _sample_rows(days: Days) -> Indexes:
+    """The rows from which the usual order of each pair of columns is learnt."""
+    count = days.shape[1]
+    chosen = sample_positions(count, _SAMPLE)
+    if len(chosen) == count:
+        return chosen
+    sampled = (~np.isnan(days[:, chosen])).astype(np.float32)
+    # As bits, since every pair of columns may have to be intersected.
+    filled = np.array([np.packbits(~np.isnan(line)) for line in days])
+    added = np.zeros_like(filled[0])
+    for first, second in np.argwhere(np.triu(sampled @ sampled.T < _ROWS_A_PAIR, 1)).tolist():
+        both = filled[first] & filled[second]
+        places = np.flatnonzero(both > 0)
+        places = places[sample_positions(len(places), _ROWS_A_PAIR)]
+        added[places] |= both[places]
+    return np.union1d(chosen, np.flatnonzero(np.unpackbits(added)))
 
 
 @dataclass(frozen=True)
@@ -168,16 +186,14 @@ def _verdicts(
 ) -> Iterator[tuple[int, int, Verdict]]:
     """The column, the row and the verdict of each date that this pair shows to be wrong."""
     gaps, places = days[late] - days[early], {order.early: early, order.late: late}
-    for rank, row in enumerate(np.flatnonzero(gaps < 0).tolist()):
-        dates, explain = (int(days[early, row]), int(days[late, row])), rank < _MOST_STUDIED
-        lead = explain and pairs.conflicts(early, days[:, row]) - pairs.conflicts(
-            late, days[:, row]
-        )
-        column, verdict = _blame(order, *dates, order.score, lead, explain)
+    for row in np.flatnonzero(gaps < 0).tolist():
+        dates, own = (int(days[early, row]), int(days[late, row])), days[:, row]
+        lead = pairs.conflicts(early, own) - pairs.conflicts(late, own)
+        column, verdict = _blame(order, *dates, order.score, lead)
         yield places[column], row, verdict
     # A stay of 368 days, where stays last a week, is suspect only if one slip explains it.
     if order.usual_gap.high <= 2 * _SHORT_STAY + 1 and np.count_nonzero(gaps >= 0) >= _LEAST_ROWS:
-        for row in np.flatnonzero(gaps > 2 * order.usual_gap.high + 20)[:_MOST_STUDIED].tolist():
+        for row in np.flatnonzero(gaps > 2 * order.usual_gap.high + 20).tolist():
             dates = int(days[early, row]), int(days[late, row])
             column, verdict = _blame(order, *dates, _LONG_STAY_SCORE)
             if verdict.suggestion:
@@ -185,20 +201,15 @@ def _verdicts(
 
 
 def _blame(
-    order: _Order, early: int, late: int, score: float, lead: int = 0, explain: bool = True
+    order: _Order, early: int, late: int, score: float, lead: int = 0
 ) -> tuple[Column, Verdict]:
     """The date that contradicts more others, or that one slip would explain, or else the later.
 
     `lead` is how many more the early date contradicts.
     """
-    for_early, for_late = [], []
-    if explain:
-        for_early = [
-            r for r in readings(early, order.early_span) if lead >= 0 and order.fits(r.day, late)
-        ]
-        for_late = [
-            r for r in readings(late, order.late_span) if lead <= 0 and order.fits(early, r.day)
-        ]
+    earlies, lates = readings(early, order.early_span), readings(late, order.late_span)
+    for_early = [r for r in earlies if order.fits(r.day, late)] if lead >= 0 else []
+    for_late = [r for r in lates if order.fits(early, r.day)] if lead <= 0 else []
     if lead > 0 or (not (lead or for_late) and (for_early or topic_of(order.early) is Topic.BIRTH)):
         column, other, day, fitting = order.early, order.late, late, for_early
         side = "after" if early > late else "long before"

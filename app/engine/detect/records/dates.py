@@ -21,7 +21,6 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 _YEAR = 365.25
 _STRAY_SHARE = 0.03
 _PAST_EVENTS = (Topic.BIRTH, Topic.DEATH, Topic.ADMISSION, Topic.DISCHARGE)
-_MOST_STUDIED = 2_000  # Distinct odd dates of one column for which a suggestion is sought.
 # The zeros of spreadsheets and databases, and what clerks type for "unknown" or "never".
 _PLACEHOLDERS = {
     day_number(date.fromisoformat(text))
@@ -65,8 +64,8 @@ def _verdicts(column: Column, known: NDArray[np.float64]) -> dict[float, Verdict
     outside = (days < period.low) | (days > period.high)
     isolated = counts[outside].sum() <= max(2, _STRAY_SHARE * counts.sum())
     allowed = Span(period.low, min(period.high, latest))
-    for rank, day in enumerate(days[outside | (days > latest)]):
-        fitting = list(readings(int(day), allowed)) if rank < _MOST_STUDIED else []
+    for day in days[outside | (days > latest)]:
+        fitting = list(readings(int(day), allowed))
         if day > latest:
             score = _future_score(topic, day in period)
             problem, pattern = "This date is in the future", "set in the future"

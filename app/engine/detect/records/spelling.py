@@ -5,17 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist
 
+from app.engine.arrays import Indexes
 from app.engine.detect.findings import Cause
 from app.engine.detect.records.flags import WORTH_LISTING, Verdict, checked_columns, flag_values
-from app.engine.detect.records.keys import encode
-from app.engine.tables.columns import Kind
+from app.engine.detect.records.keys import Keys, encode
+from app.engine.tables.columns import Column, Kind
 from app.engine.tables.table import Table
 
-_MOST_LABELS = 5_000
-_MOST_COMMON = 200
+MOST_LABELS = 5_000
+MOST_COMMON = 200
 _TIMES_COMMONER = 4
 _SHORT_LIST = 12  # A column with no more common labels than this is a list of choices.
 _ROMAN = re.compile(r"[ivx]+[abc]?")
@@ -35,14 +37,24 @@ _REAL_WORDS = (
 
 def find_misspellings(table: Table) -> Iterator[pd.DataFrame]:
     for column in checked_columns(table, Kind.CATEGORY):
-        codes, labels = encode(table.values[column.name])
-        if 1 < len(labels) <= _MOST_LABELS:
-            counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+        codes, labels, counts = count_labels(table, column)
+        if 1 < len(labels) <= MOST_LABELS:
             yield from flag_values(table, column.name, codes, _verdicts(labels.to_pylist(), counts))
 
 
+def count_labels(table: Table, column: Column) -> tuple[Keys, pa.Array, Indexes]:
+    """Each cell's place among the labels, the labels, and how many cells have each."""
+    codes, labels = encode(table.values[column.name])
+    return codes, labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+
+
+def has_many_common(counts: Indexes) -> bool:
+    """Whether more labels are common enough to be the meant one than are compared."""
+    return bool(np.count_nonzero(counts >= _TIMES_COMMONER) > MOST_COMMON)
+
+
 def _verdicts(labels: list[str], counts: np.ndarray) -> dict[int, Verdict]:
-    common = np.argsort(-counts, kind="stable")[:_MOST_COMMON]
+    common = np.argsort(-counts, kind="stable")[:MOST_COMMON]
     common = common[counts[common] >= _TIMES_COMMONER]
     if not len(common):
         return {}

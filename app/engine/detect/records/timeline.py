@@ -17,7 +17,6 @@ from app.engine.tables.table import Table
 _LEAST_REPEATED_SHARE = 0.1  # Fewer repeats than this are duplicates, not a design with visits.
 # A longer series is cut into stretches, so that it can be worked on in parts.
 LONGEST_SERIES = 5_000
-_MOST_NAMES = 1_000
 _NO_CLOCK = (Topic.BIRTH, Topic.DEATH, Topic.PLANNED)
 
 
@@ -112,7 +111,7 @@ def visit_schedule(table: Table, column: Column | None) -> Floats | None:
     if column is None:
         return None
     codes, names = visit_names(table, column)
-    times = scheduled_times(names) if 0 < len(names) <= _MOST_NAMES else None
+    times = scheduled_times(names) if names else None
     return None if times is None else np.asarray(np.append(times, np.nan)[codes])
 
 

@@ -22,7 +22,7 @@ from app.engine.tables.parsing import value_in_column
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
-_MOST_STUDIED = 5_000  # Distinct texts of one column for which a suggestion is sought.
+MOST_STUDIED = 5_000  # Distinct texts of one column for which a suggestion is sought.
 _LONGEST_SLIP = 30
 _LOOK_ALIKES = str.maketrans("OoIl|", "00111")
 _STRAY_KEYS = " `'\"*#;:_=\\/[].,"
@@ -48,7 +48,7 @@ def find_unreadable_cells(table: Table) -> Iterator[pd.DataFrame]:
         if not len(positions):
             continue
         codes, distinct = encode(table.typed[column.name].take(positions))
-        texts = [text.strip() for text in distinct[:_MOST_STUDIED].to_pylist()]
+        texts = [text.strip() for text in distinct[:MOST_STUDIED].to_pylist()]
         if column.kind is Kind.DATE:
             plain, verdicts = _NO_DATE, [_date_verdict(text) for text in texts]
         else:
@@ -57,6 +57,13 @@ def find_unreadable_cells(table: Table) -> Iterator[pd.DataFrame]:
         keys = np.full(table.row_count, -1)
         keys[positions] = np.minimum(codes, len(texts))
         yield from flag_values(table, column.name, keys, dict(enumerate([*verdicts, plain])))
+
+
+def has_too_many(table: Table, column: Column) -> bool:
+    """Whether some of its unreadable texts are not studied."""
+    if len(positions := table.marked(column.name, Mark.UNREADABLE)) <= MOST_STUDIED:
+        return False
+    return len(table.typed.at(column.name, positions).unique()) > MOST_STUDIED
 
 
 def _believable(numbers: np.ndarray, column: Column) -> Range:

@@ -12,10 +12,10 @@ from app.engine.arrays import Indexes, Mask
 from app.engine.codebook.syntax import LogicError
 from app.engine.detect.sites import comparisons
 from app.engine.detect.sites.periods import Calendar, compare_periods
-from app.engine.detect.sites.sample import LEAST_PATIENTS, Sample, Study
+from app.engine.detect.sites.sample import LEAST_PATIENTS, MOST_OCCASIONS, Sample, Study
 from app.engine.detect.sites.signals import WHOLE_COHORT, Aspect, Monitoring, Signal, Tested
 from app.engine.detect.sites.values import Values
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, Kind, Mark, Role, name_columns
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.measured import is_doubted, written_cells
 from app.engine.tables.table import Table
@@ -43,7 +43,8 @@ def monitor(table: Table, queue: pd.DataFrame) -> Monitoring:
     study = Study(table)
     calendar = Calendar.of(study)
     tests, found = Counter[Aspect | None](), []
-    for tested in _compare(study, calendar, queue[queue["row"] > 0]):
+    scant: list[Column] = []
+    for tested in _compare(study, calendar, queue[queue["row"] > 0], scant):
         family = tested.aspect if tested.aspect in _SHARES else None
         tests[family] += tested.tests
         found += [(family, signal) for signal in tested.signals]
@@ -51,10 +52,17 @@ def monitor(table: Table, queue: pd.DataFrame) -> Monitoring:
     tries = {family: tests[family] * sum(shares.values()) / shares[family] for family in tests}
     adjusted = (msgspec.structs.replace(each, p=each.p * tries[family]) for family, each in found)
     signals = sorted((s for s in adjusted if s.p <= ALPHA), key=lambda s: (-s.size, s.p))
-    return Monitoring(tuple(_one_account(signals)), tuple(_describe(study, calendar)))
+    return Monitoring(
+        tuple(_one_account(signals)),
+        tuple(_describe(study, calendar)),
+        tuple(_describe_bounds(study, calendar, scant, bool(tests))),
+    )
 
 
-def _compare(study: Study, calendar: Calendar | None, queue: pd.DataFrame) -> Iterator[Tested]:
+def _compare(
+    study: Study, calendar: Calendar | None, queue: pd.DataFrame, scant: list[Column]
+) -> Iterator[Tested]:
+    """`scant` is given the columns that have too few values for any comparison of them."""
     table, queued_rows = study.table, queue["row"].to_numpy() - 1
     by_column = queue.groupby("column").indices
     everyone = study.sample(np.arange(table.row_count))
@@ -70,7 +78,11 @@ def _compare(study: Study, calendar: Calendar | None, queue: pd.DataFrame) -> It
         if has_sites:
             yield from _compare_entries(everyone, column, is_queued)
         if column.role is Role.MEASUREMENT and (has_sites or calendar or column.measure):
-            yield from _compare_values(_values(study, column, is_queued), calendar)
+            values = _values(study, column, is_queued)
+            if _are_enough(values):
+                yield from _compare_values(values, calendar)
+            elif has_sites or calendar:
+                scant.append(column)
     if has_sites:
         yield comparisons.compare_findings(everyone, None, mask(queued_rows)[everyone.rows])
 
@@ -87,10 +99,13 @@ def _values(study: Study, column: Column, is_queued: Mask) -> Values:
     return Values(column, sample, numbers[is_kept])
 
 
+def _are_enough(values: Values) -> bool:
+    has_patients = values.sample.patients.sum() >= 2 * LEAST_PATIENTS
+    return bool(has_patients and len(values.distinct[0]) >= _LEAST_DISTINCT)
+
+
 def _compare_values(values: Values, calendar: Calendar | None) -> Iterator[Tested]:
     column, sample = values.column, values.sample
-    if sample.patients.sum() < 2 * LEAST_PATIENTS or len(values.distinct[0]) < _LEAST_DISTINCT:
-        return
     yield from comparisons.compare_digits(values)
     # Sites enrol whom they have, and those who enrol late are followed for less long.
     if column.is_age or (not column.measure and words.says(words.DURATION, column.name)):
@@ -161,6 +176,31 @@ def _one_account(signals: list[Signal]) -> Iterator[Signal]:
         yields = any((site, column, other) in first for other in _YIELDS_TO.get(aspect, ()))
         if not yields and (column or site not in explained):
             yield signal
+
+
+def _describe_bounds(
+    study: Study, calendar: Calendar | None, scant: list[Column], has_tested: bool
+) -> Iterator[str]:
+    if scant:
+        yield (
+            f"The values of {name_columns(scant)} were not compared between sites or periods: "
+            f"that needs {2 * LEAST_PATIENTS} patients and {_LEAST_DISTINCT} different values."
+        )
+    if not has_tested:
+        return
+    if np.bincount(study.site).max(initial=0) > study.most_rows:
+        whose = "each large site" if study.site_count > 1 else "the cohort"
+        yield (
+            f"Signals were sought in a sample of about {study.most_rows:,} rows of {whose}, "
+            "drawn by patient."
+        )
+    if (study.site_count > 1 or calendar) and len(study.display.sizes) > MOST_OCCASIONS:
+        yield f"Signals allow for differences between only the {MOST_OCCASIONS} commonest visits."
+    if calendar and (undated := np.count_nonzero(calendar.period < 0)):
+        yield (
+            f"Steps and drifts were sought without {counted(int(undated), 'row')} whose date is "
+            "missing or far from the rest."
+        )
 
 
 def _describe(study: Study, calendar: Calendar | None) -> Iterator[str]:

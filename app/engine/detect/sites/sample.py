@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.codebook.display import Display
 from app.engine.codebook.evaluation import Evaluator
 from app.engine.detect.records.headers import Topic, topic_of
-from app.engine.detect.records.keys import cell_keys
+from app.engine.detect.records.keys import cell_keys, first_positions
 from app.engine.detect.records.patients import first_of_patients
 from app.engine.detect.records.timeline import clock_column, read_times
 from app.engine.detect.sites.signals import WHOLE_COHORT, Aspect, Plot, Signal
@@ -24,7 +25,8 @@ from app.engine.tables.table import Table
 LEAST_PATIENTS = 5
 # Beyond these the honest differences between sites, and not chance, limit what can be told.
 _ROWS_A_SITE, _ROWS_IN_ALL = 1500, 30_000
-_MOST_OCCASIONS, _KNOTS = 12, (0.02, 0.15, 0.4, 0.6, 0.8, 0.98)
+_PATIENTS_A_SITE, _RUN_ROWS = 30, 10
+MOST_OCCASIONS, _KNOTS = 12, (0.02, 0.15, 0.4, 0.6, 0.8, 0.98)
 
 
 class Study:
@@ -39,6 +41,21 @@ class Study:
         self.patient = first_of_patients(table)
         self.has_visits = bool((self.patient != np.arange(table.row_count)).any())
         self._draws = np.random.default_rng(0).random(table.row_count)[self.patient]
+
+    @cached_property
+    def patient_at_site(self) -> Indexes:
+        """For each row, the position of its patient's first row at the same site."""
+        if (self.site == self.site[self.patient]).all():
+            return self.patient
+        return first_positions(self.patient * (self.site_count + 1) + self.site)
+
+    def count_patients(self, rows: Indexes) -> Indexes:
+        """Among these rows, at each site and last at none."""
+        if self.has_visits:
+            is_first = np.zeros(len(self.site), bool)
+            is_first[self.patient_at_site[rows]] = True
+            rows = np.flatnonzero(is_first)
+        return np.bincount(self.site[rows], minlength=self.site_count + 1)
 
     @cached_property
     def clock(self) -> Column | None:
@@ -98,7 +115,7 @@ class Study:
         if by_date and self.clock:
             lines += _pieces(self.days[rows])
         occasions = self.display.occasions[rows]
-        common = np.argsort(-np.bincount(occasions))[:_MOST_OCCASIONS]
+        common = np.argsort(-np.bincount(occasions))[:MOST_OCCASIONS]
         lines += [occasions == each for each in common]
         if self.clock and self.has_visits:  # Treatment and illness change a patient's values too.
             lines.append(np.log1p(self._days_in_study[rows]))
@@ -108,11 +125,32 @@ class Study:
 
     def sample(self, rows: Indexes) -> "Sample":
         """These rows or, at a large site, those of some of its patients."""
-        most = max(_ROWS_A_SITE, _ROWS_IN_ALL // max(self.site_count, 1))
-        if len(rows) > most:
-            site = self.site[rows]
-            rows = rows[self._draws[rows] * np.bincount(site)[site] < most]
-        return Sample(self, rows)
+        if len(rows) <= self.most_rows:
+            return Sample(self, rows)
+        site = self.site[rows]
+        sizes = np.bincount(site, minlength=self.site_count + 1)
+        if self.has_visits and sizes.max() > self.most_rows:
+            least = _PATIENTS_A_SITE / np.maximum(self.count_patients(rows), 1)
+            share = self.most_rows / np.maximum(sizes, 1)
+            # Long series would leave a site too few patients, so more are taken, each in part.
+            if (share < np.minimum(least, 1)).any():
+                taken = np.maximum(share, least.clip(max=1))
+                is_kept = self._run_draws[rows] < (share / taken)[site]
+                return Sample(self, rows[is_kept & (self._draws[rows] < taken[site])])
+        return Sample(self, rows[self._draws[rows] * sizes[site] < self.most_rows])
+
+    @property
+    def most_rows(self) -> int:
+        """About how many of one site's rows a comparison takes."""
+        return max(_ROWS_A_SITE, _ROWS_IN_ALL // max(self.site_count, 1))
+
+    @cached_property
+    def _run_draws(self) -> NDArray[np.float32]:
+        """One for each run of a patient's rows, since a copy is told by the row before it."""
+        order, draws = np.argsort(self.patient, kind="stable"), np.empty(len(self.site), np.float32)
+        runs = np.random.default_rng(1).random(len(order) // _RUN_ROWS + 1, np.float32)
+        draws[order] = runs.repeat(_RUN_ROWS)[: len(order)]
+        return draws
 
     def name(self, site: int) -> tuple[str, str]:
         """As the file writes it and as people are shown it."""
@@ -152,15 +190,13 @@ class Sample:
         """A patient counts once at a site, and their rows share that weight."""
         if not self.study.has_visits:
             return np.ones(len(self.rows))
-        keys = self.study.patient[self.rows] * (self.study.site_count + 1) + self.site
-        codes = pd.factorize(keys)[0]
+        codes = pd.factorize(self.study.patient_at_site[self.rows])[0]
         return np.asarray(1 / np.bincount(codes)[codes])
 
     @cached_property
     def patients(self) -> Floats:
         """At each site, and last among the rows that have none."""
-        counts = np.bincount(self.site, self.weights, self.study.site_count + 1)
-        return counts.astype(float).round(6)
+        return self.study.count_patients(self.rows).astype(float)
 
     @cached_property
     def comparable(self) -> Indexes:

@@ -112,6 +112,7 @@ class Topic(NamedTuple):
 class Monitoring(msgspec.Struct, frozen=True):
     signals: tuple[Signal, ...] = ()  # The largest first.
     compared: tuple[str, ...] = ()  # Plain sentences on what was, and was not, compared.
+    not_checked: tuple[str, ...] = ()  # What a bound or a sample left out.
 
     @property
     def topics(self) -> list[Topic]:
