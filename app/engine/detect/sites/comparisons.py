@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtrc
 
 from app.engine.arrays import Floats, Mask
@@ -162,7 +163,7 @@ def _digits(values: Values, place: float, site: int) -> Digits:
 def compare_repeats(values: Values) -> Iterator[Tested]:
     """One value that a site writes for many patients, and values copied from the visit before."""
     sample, column, (distinct, codes, _) = values.sample, values.column, values.distinct
-    keys, inverse = np.unique(sample.site * len(distinct) + codes, return_inverse=True)
+    inverse, keys = pd.factorize(sample.site * len(distinct) + codes)
     sites, candidates = np.divmod(keys, len(distinct))
     is_common = np.bincount(inverse, sample.weights) >= np.maximum(
         _LEAST_SHARE * sample.patients[sites], LEAST_PATIENTS

@@ -95,7 +95,9 @@ def _values(study: Study, column: Column, is_queued: Mask) -> Values:
         is_kept &= ~is_queued[positions]
     sample = study.sample(positions[is_kept])
     if len(sample.rows) < np.count_nonzero(is_kept):
-        return Values(column, sample, numbers[positions.searchsorted(sample.rows)])
+        spread = np.empty(study.table.row_count)
+        spread[positions] = numbers
+        return Values(column, sample, spread[sample.rows])
     return Values(column, sample, numbers[is_kept])
 
 

@@ -120,8 +120,11 @@ class Study:
         if self.clock and self.has_visits:  # Treatment and illness change a patient's values too.
             lines.append(np.log1p(self._days_in_study[rows]))
         X = np.array(lines, float)
-        means = np.nansum(X, axis=1) / np.maximum(np.isfinite(X).sum(axis=1), 1)
-        return np.nan_to_num(X - means[:, None])
+        for line in X:
+            if (is_unknown := np.isnan(line)).any():
+                line[is_unknown] = 0 if is_unknown.all() else line[~is_unknown].mean()
+        X -= X.mean(axis=1, keepdims=True)
+        return X
 
     def sample(self, rows: Indexes) -> "Sample":
         """These rows or, at a large site, those of some of its patients."""
@@ -205,12 +208,12 @@ class Sample:
         return sites if len(sites) > 1 else sites[:0]
 
     def means(self, y: Floats | Mask) -> Floats:
-        totals = np.bincount(self.site, self.weights * y, len(self.patients))
+        weighted = self.weights * y if self.study.has_visits else y
+        totals = np.bincount(self.site, weighted, len(self.patients))
         return totals / np.maximum(self.patients, 1)
 
-    def mean(self, y: Floats | Mask, rows: Mask | None = None) -> float:
-        weights = self.weights if rows is None else self.weights * rows
-        return float(weights @ y / max(weights.sum(), 1))
+    def mean(self, y: Floats | Mask) -> float:
+        return float(self.weights @ y / max(self.weights.sum(), 1))
 
     def signal(
         self,
@@ -234,24 +237,27 @@ class Sample:
 
         It is fitted within sites, so that no site's own fault passes for an effect of its patients.
         """
-        X, solver = self._regression
-        return np.asarray(solver @ y @ X)
+        X, inverse, _ = self._regression
+        return np.asarray(inverse @ (X @ (self.weights * self.within(np.asarray(y, float)))) @ X)
 
     @cached_property
     def freedom(self) -> float:
         """The patients, less what the sites' means and the covariates use up."""
-        X, solver = self._regression
-        return max(self.patients.sum() - np.count_nonzero(self.patients) - (solver * X).sum(), 1)
+        _, inverse, gram = self._regression
+        used = np.count_nonzero(self.patients) + (inverse * gram).sum()
+        return max(self.patients.sum() - used, 1)
 
     @cached_property
-    def _regression(self) -> tuple[Floats, Floats]:
+    def _regression(self) -> tuple[Floats, Floats, Floats]:
+        """X; the inverse of its Gram matrix within sites, with a ridge; and that matrix."""
         X = self.study.covariates(self.rows, self.by_date)
-        centred = np.array([self.within(line) for line in X])
-        weighted = centred * self.weights
-        gram = weighted @ centred.T
+        means = np.array([self.means(line) for line in X])
+        squares = X @ X.T
+        weighted = (X * self.weights) @ X.T if self.study.has_visits else squares
+        gram = weighted - (means * self.patients) @ means.T
         # The ridge is the weight of a few patients, and keeps a rare visit from explaining itself.
-        ridge = LEAST_PATIENTS * np.diag(X.var(axis=1) + 1e-9)
-        return X, np.linalg.solve(gram + ridge, weighted)
+        ridge = LEAST_PATIENTS * np.diag(squares.diagonal() / len(self.rows) + 1e-9)
+        return X, np.linalg.inv(gram + ridge), gram
 
 
 def _pieces(values: Floats) -> list[Floats]:

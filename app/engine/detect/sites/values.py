@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from app.engine.arrays import Floats, Indexes
@@ -22,7 +23,9 @@ class Values:
     @cached_property
     def distinct(self) -> tuple[Floats, Indexes, Indexes]:
         """The distinct numbers, each value's place among them, and their counts."""
-        return np.unique(self.numbers, return_inverse=True, return_counts=True)
+        # Measurements repeat, so hashing them and sorting the few is faster than sorting them all.
+        places, numbers = pd.factorize(self.numbers, sort=True)
+        return numbers, places, np.bincount(places, minlength=len(numbers))
 
     @cached_property
     def _knots(self) -> Floats:
