@@ -10,6 +10,7 @@ from app.audit.records import AuditEntry, AuditTie
 from app.db import db, now, transaction
 
 _SAME_VISIT = timedelta(minutes=10)
+_MOST_NAMED = 100  # For a longer list it is quicker to read all the recent entries.
 _INSERT = sa.insert(AuditEntry)  # Without the ORM's flush, which would double its cost.
 
 
@@ -39,8 +40,8 @@ def audit_views(actor: Actor, action: str, subject_ids: Iterable[UUID], detail: 
     noted = sa.select(AuditEntry.subject_id).filter_by(
         actor=actor.name, action=action, detail=detail
     )
-    if len(unnoted) == 1:
-        noted = noted.filter_by(subject_id=next(iter(unnoted)))
+    if len(unnoted) <= _MOST_NAMED:
+        noted = noted.where(AuditEntry.subject_id.in_(unnoted))
     unnoted -= set(db.session.scalars(noted.where(AuditEntry.time > now() - _SAME_VISIT)))
     if unnoted:
         _write(actor, action, sorted(unnoted), detail)

@@ -16,7 +16,10 @@ from app.predictions.records import Patient, PredictionRecord, Source
 
 
 def open_prediction(user: User, prediction_id: UUID) -> PredictionRecord:
-    record = db.session.scalar(_visible(user).where(PredictionRecord.id == prediction_id))
+    is_visible = _is_own_unfiled(user) | PredictionRecord.patient.has(visible_to(user, Patient))
+    record = db.session.scalar(
+        sa.select(PredictionRecord).where(PredictionRecord.id == prediction_id, is_visible)
+    )
     if record is None:
         raise NotFoundError
     return record
@@ -29,17 +32,26 @@ def view_prediction(user: User, prediction_id: UUID) -> PredictionRecord:
 
 
 def count_predictions(user: User, patient_id: UUID | None = None) -> int:
-    counting = sa.select(sa.func.count()).select_from(_visible(user, patient_id).subquery())
-    return db.session.execute(counting).scalar_one()
+    counting = sa.select(sa.func.count()).select_from(PredictionRecord)
+    ways = _ways_to_see(user, patient_id)
+    return sum(db.session.execute(counting.where(way)).scalar_one() for way in ways)
 
 
 def list_predictions(
     user: User, patient_id: UUID | None = None, *, start: int = 0, count: int
 ) -> list[PredictionRecord]:
     """The newest first."""
-    newest = _visible(user, patient_id).order_by(PredictionRecord.created_at.desc())
+    keys = PredictionRecord.created_at, PredictionRecord.id
+    order = [key.desc() for key in keys]
+    parts = (
+        sa.select(*keys).where(way).order_by(*order).limit(start + count).subquery().select()
+        for way in _ways_to_see(user, patient_id)
+    )
+    page = sa.union_all(*parts).order_by(sa.desc("created_at"), sa.desc("id"))
+    ids = [each.id for each in db.session.execute(page.offset(start).limit(count))]
+    newest = sa.select(PredictionRecord).where(PredictionRecord.id.in_(ids)).order_by(*order)
     people = joinedload(PredictionRecord.patient), joinedload(PredictionRecord.user)
-    records = list(db.session.scalars(newest.options(*people).offset(start).limit(count)))
+    records = list(db.session.scalars(newest.options(*people)))
     audit_views(user, "prediction.list", (each.id for each in records))
     return records
 
@@ -85,8 +97,14 @@ def delete_prediction(user: User, prediction_id: UUID) -> None:
         after_commit(purge_deleted)
 
 
-def _visible(user: User, patient_id: UUID | None = None) -> sa.Select[PredictionRecord]:
+def _ways_to_see(user: User, patient_id: UUID | None = None) -> list[sa.ColumnElement[bool]]:
+    """No record meets two. Each has an index, which a database would not use for their OR."""
     patients = sa.select(Patient.id).where(visible_to(user, Patient))
-    unfiled = PredictionRecord.patient_id.is_(None) & (PredictionRecord.user_id == user.id)
-    records = sa.select(PredictionRecord).where(unfiled | PredictionRecord.patient_id.in_(patients))
-    return records.where(PredictionRecord.patient_id == patient_id) if patient_id else records
+    if patient_id:
+        patient = patients.where(Patient.id == patient_id).scalar_subquery()
+        return [PredictionRecord.patient_id == patient]
+    return [_is_own_unfiled(user), PredictionRecord.patient_id.in_(patients)]
+
+
+def _is_own_unfiled(user: User) -> sa.ColumnElement[bool]:
+    return PredictionRecord.patient_id.is_(None) & (PredictionRecord.user_id == user.id)

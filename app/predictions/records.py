@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.accounts.records import Owned, User
@@ -19,6 +19,7 @@ from app.engine.predict.specification import AGE, SEXES, Field, Specification, l
 from app.engine.wording import counted
 
 _SEX = Field(key="sex", label="Sex", section="", choices=SEXES)
+_UNFILED = text("patient_id IS NULL")
 
 
 class Patient(Owned):
@@ -75,7 +76,17 @@ class PredictionRecord(Record):
     """It belongs to its patient; with none, to whoever asked for it."""
 
     __tablename__ = "predictions"
-    __table_args__ = (Index(None, "patient_id", "created_at"), Index(None, "user_id", "created_at"))
+    __table_args__ = (
+        # With the id, so that a page of history is chosen from the indexes alone.
+        Index(None, "patient_id", "created_at", "id"),
+        Index(
+            "ix_predictions_unfiled",
+            *("user_id", "created_at", "id", "patient_id"),
+            sqlite_where=_UNFILED,
+            postgresql_where=_UNFILED,
+        ),
+        Index(None, "user_id", "model_key", "source", "created_at"),
+    )
 
     id: Mapped[UUID] = mapped_column(primary_key=True)
     created_at: Mapped[datetime]

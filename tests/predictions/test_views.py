@@ -1,8 +1,14 @@
+import re
+
 import sqlalchemy as sa
 
 from app.access import Role
 from app.audit.records import AuditEntry
 from app.db import db
+from app.engine.predict.entries import Entry
+from app.predictions.patients import add_patient
+from app.predictions.records import Source
+from app.predictions.service import make_prediction
 from tests.support.models import ADULT, WOMAN
 
 
@@ -63,3 +69,23 @@ def test_a_viewer_reads_model_cards_but_cannot_predict(clinic):
     assert "Each site, left out of training Cleveland" in card.text
     assert "Detrano" in card.text
     viewer.get("/models/kidney/versions/1", status=404)
+
+
+def test_the_history_pages_through_filed_and_unfiled_results_newest_first(clinic, nurse):
+    entries, other = {key: Entry(value) for key, value in WOMAN.items()}, clinic.person("other")
+    with clinic.context():
+        owners = [None, *(add_patient(nurse.user, label).id for label in ("A", "B"))]
+        made = [
+            make_prediction(nurse.user, "diabetes", entries, Source.API, owners[number % 3]).id
+            for number in range(25)
+        ]
+        make_prediction(other.user, "diabetes", entries, Source.API)
+
+    def listed(page):
+        return re.findall(r'href="/predictions/([\w-]{36})"', page.response.text)
+
+    first, newest = nurse.get("/predict"), [str(each) for each in reversed(made)]
+    assert "1 to 20 of 25" in first.text
+    assert listed(first) + listed(first.follow("Next")) == newest
+    assert listed(nurse.get(f"/patients/{owners[1]}")) == newest[2::3]
+    assert len(listed(other.get("/predict"))) == 1
