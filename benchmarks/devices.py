@@ -130,7 +130,7 @@ def measure(folder: Path, seconds: int) -> None:
     ):
         wait_for(lambda: "Listening to" in server.log.read_text(), 120)
         children = psutil.Process(server.process.pid).children()
-        listener = next(each for each in children if "listen" in each.cmdline())
+        listener = next(each for each in children if each.name() == "listener")
         urls = [server.url + path for path in ("/devices", f"/devices/patients/{patients[1]}", "/")]
         fleet = Fleet(mosquitto)
         fleet.run(2 * len(NAMES), 200)

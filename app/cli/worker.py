@@ -17,6 +17,8 @@ def worker(parent: int | None) -> None:
 
     from app.factory import create_app
     from app.jobs.worker import Worker
-    from app.serving.warm_up import warm_jobs
+    from app.serving.warm_up import compile_loops, preload
 
-    Worker(create_app, settings, warm_jobs).run(stop_signal(parent))
+    stop = stop_signal(parent)
+    preload()
+    Worker(create_app, settings, compile_loops).run(stop)

@@ -48,7 +48,7 @@ class Worker:
     def __init__(
         self, create_app: AppFactory, settings: Settings, warm_up: Callable[[], None]
     ) -> None:
-        """`warm_up` loads what jobs need, so that each starts with it in memory."""
+        """`warm_up` runs once, in a process of its own, when the first job has ended."""
         self._create_app, self._settings, self._warm_up = create_app, settings, warm_up
         self._app = create_app(settings)
         self._id = uuid4()
@@ -57,9 +57,7 @@ class Worker:
         self._beaten = self._swept = -math.inf
 
     def run(self, stop: threading.Event) -> None:
-        with self._app.app_context():
-            # On a new installation this takes a while, and jobs must not queue behind it.
-            self._compiler = self._start(self._warm_up)
+        gc.freeze()  # A job's process then shares these objects, and never scans them.
         is_cut_off = False
         try:
             while not stop.wait(_HEARTBEAT_SECONDS if is_cut_off else _POLL_SECONDS):
@@ -107,6 +105,7 @@ class Worker:
                 ending = processes.explain_end(running.process, running.oom_kills)
                 running.lease.fail(running.excess or ending)
                 self._running.remove(running)
+                self._compiler = self._compiler or self._start(self._warm_up)
             elif excess := self._excess(running):
                 running.excess = excess
                 processes.kill(running.process)
@@ -132,12 +131,9 @@ class Worker:
         """Only while no lease needs renewing."""
         if self._running:
             return
-        if self._compiler and not self._compiler.is_alive():
-            if self._compiler.exitcode == 0 and has_room():
-                self._warm_up()  # Quick now, from the compiler's cache.
-                gc.freeze()
-            self._compiler = None
-        elif time.monotonic() - self._swept > _SWEEP_SECONDS:
+        if self._compiler:
+            self._compiler.join(0)
+        if time.monotonic() - self._swept > _SWEEP_SECONDS:
             self._swept = time.monotonic()
             sweep()
 

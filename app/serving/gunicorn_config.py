@@ -11,7 +11,7 @@ from app.serving.companions import start_companions
 from app.serving.exposure import refuse_plain_http
 from app.serving.logs import JsonFormatter
 from app.serving.process import prepare_process
-from app.serving.warm_up import warm_pages
+from app.serving.warm_up import preload
 from app.serving.web_process import WebProcess, end_now
 from app.settings import load_settings
 
@@ -58,16 +58,15 @@ def on_starting(server: Any) -> None:
 def when_ready(server: Any) -> None:
     from app.serving.greeting import greet
 
-    # Loaded here, before any fork, and not by `preload_app`: the worker then loads alongside.
-    server.stop_companions = start_companions()
+    # Loaded here, before any fork, and not by `preload_app`, which would make a refusal a crash.
     try:
         app = server.app.wsgi()
     except InputError as error:
-        server.stop_companions()
         _refuse(error)
-    warm_pages()
+    preload()
     greet(app, str(server.LISTENERS[0]))
-    gc.freeze()  # The web processes then share these objects, and never spend time scanning them.
+    gc.freeze()  # The other processes then share these objects, and never spend time scanning them.
+    server.stop_companions = start_companions(server.LISTENERS)
 
 
 def post_fork(server: Any, _worker: Any) -> None:

@@ -3,12 +3,9 @@
 import contextlib
 import logging
 import signal
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping
 
 import psutil
 
@@ -16,11 +13,6 @@ logger = logging.getLogger(__name__)
 
 _SECONDS_TO_STOP = 10
 _SECONDS_BETWEEN_RESTARTS = 1
-
-
-def python_module(name: str, *arguments: str) -> list[str]:
-    # -P: a folder called `app` in the working directory must not stand in for this package.
-    return [sys.executable, "-P", "-m", name, *arguments]
 
 
 def stop_signal(parent_pid: int | None = None) -> threading.Event:
@@ -32,7 +24,7 @@ def stop_signal(parent_pid: int | None = None) -> threading.Event:
     def watch(pid: int) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             parent = psutil.Process(pid)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            while _is_alive(parent):
                 time.sleep(0.3)
         stop.set()
 
@@ -41,22 +33,35 @@ def stop_signal(parent_pid: int | None = None) -> threading.Event:
     return stop
 
 
-def supervise(commands: Mapping[str, Sequence[str]], stop: threading.Event) -> None:
-    """Run the commands, and replace any that dies, until `stop` is set."""
-    # In a session of their own, so that Ctrl-C reaches them once, through this process.
-    start = partial(subprocess.Popen, start_new_session=True)
-    children = {name: start(command) for name, command in commands.items()}
-    try:
+def supervise(starters: Mapping[str, Callable[[], psutil.Process]]) -> Callable[[], None]:
+    """Start the processes, and replace any that dies. Returns what stops them."""
+    children, stop = {name: start() for name, start in starters.items()}, threading.Event()
+
+    def replace_the_dead() -> None:
         while not stop.wait(_SECONDS_BETWEEN_RESTARTS):
             for name, child in children.items():
-                if child.poll() is not None:
+                if not _is_alive(child):
                     logger.warning("The %s ended, and is being replaced", name)
-                    children[name] = start(commands[name])
-    finally:
+                    with contextlib.suppress(OSError, psutil.NoSuchProcess):  # Until next time.
+                        children[name] = starters[name]()
+
+    def stop_children() -> None:
+        stop.set()
+        supervisor.join()
         for child in children.values():
-            child.terminate()
-        for child in children.values():
-            try:
-                child.wait(_SECONDS_TO_STOP)
-            except subprocess.TimeoutExpired:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.terminate()
+        for child in psutil.wait_procs(children.values(), _SECONDS_TO_STOP)[1]:
+            with contextlib.suppress(psutil.NoSuchProcess):
                 child.kill()
+
+    supervisor = threading.Thread(target=replace_the_dead, daemon=True)
+    supervisor.start()
+    return stop_children
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

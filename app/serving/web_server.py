@@ -48,12 +48,12 @@ def _serve_with_waitress(authority: str) -> None:
     from app.factory import create_app
     from app.serving.companions import start_companions
     from app.serving.greeting import greet
-    from app.serving.warm_up import warm_pages
+    from app.serving.warm_up import preload
 
     app = create_app(settings)
     stop_companions = start_companions()
     try:
-        warm_pages()
+        preload()
         greet(app, f"http://{authority}")
         # waitress buffers whole requests and answers, so a slow client holds only its connection.
         waitress.serve(

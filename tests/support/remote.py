@@ -78,12 +78,12 @@ class RemoteClinic(Clinic):
 
     def worker(self):
         def find():
-            return next((p for p in self.processes()[0].children() if "worker" in _words(p)), None)
+            return next((p for p in self.processes()[0].children() if _is_worker(p)), None)
 
         return wait_for(find, what="a worker")
 
     def web_processes(self):
-        return [each for each in self.processes()[0].children() if "serve" in _words(each)]
+        return [each for each in self.processes()[0].children() if not _is_worker(each)]
 
 
 def visitor_at(url, user=None):
@@ -104,8 +104,8 @@ def _html(response):
     return response.text if response.mimetype == "text/html" else ""
 
 
-def _words(process):
+def _is_worker(process):
     try:
-        return process.cmdline()
+        return process.name() == "worker"
     except psutil.Error:
-        return []
+        return False
