@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass, field
-from functools import lru_cache
 from uuid import UUID, uuid4
 
 import msgspec
@@ -20,6 +19,7 @@ from app.db import db, lock, transaction
 from app.engine.analysis.files import write_analysis
 from app.engine.analysis.plan import Analysis, Cleaning, Plan
 from app.engine.analysis.running import Frame, run_analysis
+from app.engine.caching import cached_on_argument
 from app.engine.progress import stage
 from app.engine.tables.table import Table
 from app.engine.wording import counted
@@ -41,7 +41,7 @@ class Request:
     analysis_id: UUID = field(default_factory=uuid4)
 
 
-@lru_cache(maxsize=2)
+@cached_on_argument
 def analysed_table(review: Review) -> Table:
     """A single estimate is blank here, since it would pass for a measurement."""
     return review.kept(review.corrected)

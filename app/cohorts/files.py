@@ -28,6 +28,7 @@ from app.installation import current_settings, data_path, written_whole
 from app.jobs.outages import patiently
 
 READINGS = "readings"
+OPEN_COHORTS = 4  # How many readings, runs and reviews a process keeps, which bounds its memory.
 
 _UPLOAD_LOST = (
     "The file that was uploaded is missing or damaged on the server, and cannot be rebuilt. Ask "
@@ -74,7 +75,7 @@ def load_reading(cohort_id: UUID, reading_id: UUID) -> Table:
     return _load_table(cohort_id, folder, stamp_of(folder))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=OPEN_COHORTS)
 def _load_table(cohort_id: UUID, folder: Path, _stamp: Stamp) -> Table:
     if is_broken(cohort_id, folder):
         raise DamagedError(cohort_id, folder)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from app.access import NotFoundError
+from app.engine.caching import cached_on_argument
 from app.engine.detect.findings import Cause, Level, describe_count
 from app.engine.detect.policy import Hold, may_take
 from app.engine.tables.columns import Column
@@ -62,7 +62,7 @@ class OpenCard:
         return {"all": len(self.members), "correct": self.correctable, "blank": self.blankable}
 
 
-@lru_cache(maxsize=8)
+@cached_on_argument
 def all_cards(run: Run) -> list[Card]:
     leading = np.flatnonzero(run.field("leads"))[::-1]
     leading = leading[np.argsort(run.field("card")[leading], kind="stable")]

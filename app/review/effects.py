@@ -1,12 +1,12 @@
 """What the decisions did to the cohort's statistics. An estimate counts toward none of them."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from app.engine.caching import cached_on_argument
 from app.engine.detect.clusters.outcomes import outcome_classes
 from app.engine.plausibility import limits
 from app.engine.tables.columns import Column, Mark
@@ -56,7 +56,7 @@ class Effects:
     crossings: list[Crossing]
 
 
-@lru_cache(maxsize=2)
+@cached_on_argument
 def effects(review: Review) -> Effects:
     table, changes, kept = review.table, review.ledger.corrected_changes, review.after.included
     touched, before = changes.groupby("column").indices, _strata(table)
@@ -91,7 +91,7 @@ def patients_by_outcome(table: Table, rows: Integers) -> list[tuple[str, int, in
     ]
 
 
-@lru_cache(maxsize=4)
+@cached_on_argument
 def _strata(table: Table) -> dict[str, Flags]:
     strata = {EVERYBODY: np.ones(table.row_count, bool)}
     if classes := outcome_classes(table):
@@ -106,7 +106,7 @@ def _count(strata: dict[str, Flags], name: str) -> int:
     return int(np.count_nonzero(strata.get(name, False)))
 
 
-@lru_cache(maxsize=32)
+@cached_on_argument
 def _as_uploaded(table: Table, name: str) -> dict[str, Statistics]:
     return _by_stratum(table, name, _strata(table))
 

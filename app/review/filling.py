@@ -1,11 +1,11 @@
 """The missing values of a review, and estimates for them or for wrong cells."""
 
 from collections.abc import Collection
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
+from app.engine.caching import cached_on_argument
 from app.engine.detect.findings import Cause
 from app.engine.detect.protocol.rules import within_rules
 from app.engine.mapping import Mapper
@@ -30,7 +30,7 @@ def open_codes(review: Review) -> pd.DataFrame:
     return codes[review.open[codes.index]]
 
 
-@lru_cache(maxsize=2)
+@cached_on_argument
 def survey_missing(review: Review) -> list[ColumnBlanks]:
     surveyed = survey_blanks(review.kept(_without_codes(review)))
     return [each for each in surveyed if review.table.column(each.column).role is not Role.PERSONAL]
@@ -84,7 +84,7 @@ def accuracy_in_words(table: Table, estimates: Estimates) -> dict[str, str]:
     }
 
 
-@lru_cache(maxsize=8)
+@cached_on_argument
 def _sure_codes(run: Run) -> pd.DataFrame:
     safe = run.findings[run.field("safe")]
     return safe.loc[safe["cause"] == Cause.MISSING_CODE, ["row", "column"]]

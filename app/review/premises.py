@@ -4,12 +4,12 @@ Each line stores a hash of its premises. It is in force while a reading still gi
 """
 
 import hashlib
-from functools import lru_cache
 
 import msgspec
 import numpy as np
 import pandas as pd
 
+from app.engine.caching import cached_on_argument
 from app.engine.measures.measure import Zero
 from app.engine.tables.columns import Column, Kind, Role
 from app.engine.tables.table import Table
@@ -37,7 +37,7 @@ def still_hold(table: Table, lines: pd.DataFrame) -> Flags:
     return np.asarray(np.logical_or.reduce(matches) & (place >= 0))
 
 
-@lru_cache(maxsize=8)
+@cached_on_argument
 def _marks(table: Table) -> Integers:
     """For each of `places`, the mark of each kind of line, and then that of release 1.0.0."""
     layout = table.sheet, table.header_row, table.row_count, table.answers.encoding

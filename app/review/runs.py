@@ -23,7 +23,7 @@ from app.cohorts.checksums import (
     record_checksums,
     stamp_of,
 )
-from app.cohorts.files import cohort_path, load_reading
+from app.cohorts.files import OPEN_COHORTS, cohort_path, load_reading
 from app.engine.detect.clusters.storage import load_structure, save_structure
 from app.engine.detect.clusters.structure import Structure
 from app.engine.detect.findings import ADDITIONAL, PROTOCOL, QUEUE, card_columns
@@ -199,7 +199,7 @@ def load_run(cohort_id: UUID, reading_id: UUID, run_id: UUID) -> Run:
     return _run(run_id, cohort_id, load_reading(cohort_id, reading_id), folder, stamp_of(folder))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=OPEN_COHORTS)
 def _run(run_id: UUID, cohort_id: UUID, table: Table, folder: Path, _stamp: Stamp) -> Run:
     return Run(run_id, cohort_id, table, folder)
 

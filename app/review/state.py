@@ -10,7 +10,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from app.cohorts.files import OPEN_COHORTS
 from app.db import db
+from app.engine.caching import cached_on_argument
 from app.engine.plots.plotted import Plotted
 from app.engine.tables.changes import apply_changes
 from app.engine.tables.measured import ages, measured
@@ -140,14 +142,14 @@ class Review:
         return Plotted(self.corrected, marked, self.run.structure, self.ledger.excluded_rows)
 
 
-_sites_as_typed = lru_cache(maxsize=4)(sites_of)
+_sites_as_typed = cached_on_argument(sites_of)
 
 
 def review_at(cohort_id: UUID, reading_id: UUID, run_id: UUID, revision: int) -> Review:
     return _review(load_run(cohort_id, reading_id, run_id), revision)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=OPEN_COHORTS)
 def _review(run: Run, revision: int) -> Review:
     return Review(run.cohort_id, run, revision, ledger_at(run.cohort_id, run.table, revision))
 
@@ -182,7 +184,7 @@ class _Log:
         return lines[: int(np.searchsorted(lines["number"].to_numpy(), revision, "right"))]
 
 
-_log = lru_cache(maxsize=8)(_Log)
+_log = lru_cache(maxsize=OPEN_COHORTS)(_Log)
 
 
 def _numbered(number: int, cells: bytes) -> pa.Table:

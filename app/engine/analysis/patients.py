@@ -5,7 +5,6 @@ A visit that a patient never came to becomes a blank here, which can then be imp
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from app.engine.analysis.plan import Plan
 from app.engine.arrays import Indexes, Mask
+from app.engine.caching import cached_on_argument
 from app.engine.detect.records.patients import Patients
 from app.engine.detect.records.schedule import BASELINE
 from app.engine.detect.records.timeline import Timeline, has_visits, visit_names, visit_schedule
@@ -35,7 +35,7 @@ class PatientTable:
     cautions: list[str] = field(default_factory=list)
 
 
-@lru_cache(maxsize=2)
+@cached_on_argument
 def visits_of(table: Table) -> dict[str, str]:
     """The labels of the schedule's visits in their order, or of a first and a last; or none."""
     if not has_visits(table):

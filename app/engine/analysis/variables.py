@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Mask
+from app.engine.caching import cached_on_argument
 from app.engine.repair.eligibility import holds_codes
 from app.engine.repair.multiple import Imputations
 from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
@@ -89,7 +89,7 @@ class Variable:
         )
 
 
-@lru_cache(maxsize=2)
+@cached_on_argument
 def analysable(table: Table) -> dict[str, tuple[str, ...] | None]:
     """Each column that an analysis can use, with its levels if it is a factor."""
     found: dict[str, tuple[str, ...] | None] = {}

@@ -1,7 +1,6 @@
 """A review's queries and their states, worked out from the ledger and the threads."""
 
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from app.db import db
+from app.engine.caching import cached_on_argument
 from app.review.ledger import Standing
 from app.review.lines import Action, cell_keys
 from app.review.queries.records import Step
@@ -77,7 +77,7 @@ def closing_lines(review: Review, queries: pd.DataFrame) -> list[Any]:
     ]
 
 
-@lru_cache(maxsize=4)
+@cached_on_argument
 def _asked(review: Review) -> pd.DataFrame:
     table, ledger = review.table, review.ledger
     # A column may since have been renamed, or declared personal.
