@@ -17,7 +17,7 @@ SUITES = {
         "sites --part speed",
         "imputation --quick",
         "multiple_imputation --part speed",
-        "review",
+        "pages",
         "prediction",
         "devices",
         "cluster",
@@ -34,7 +34,7 @@ SUITES = {
         "papers",
     ),
 }
-_WITHOUT_DATA = ("devices", "rules")
+_WITHOUT_DATA = ("devices", "pages", "rules")
 
 
 def main() -> None:
