@@ -6,8 +6,6 @@ import pyarrow.compute as pc
 from app.engine.errors import InputError
 from app.engine.tables.grid import Grid, mask
 
-_MOST_STUDIED = 1_000
-
 
 def refuse_stray_quotes(grid: Grid, data: bytes, separator: str, width: int) -> None:
     last = next((cell for cell in reversed(grid.rows([grid.height - 1])[0]) if cell), "")
@@ -17,7 +15,8 @@ def refuse_stray_quotes(grid: Grid, data: bytes, separator: str, width: int) -> 
     if width < 2 or data.count(b"\n") + (not data.endswith(b"\n")) == grid.height:
         return
     for number, cells in enumerate(grid.columns):
-        rows = np.flatnonzero(mask(pc.match_substring_regex(cells, r"[\r\n]")))[:_MOST_STUDIED]
+        rows = np.flatnonzero(mask(pc.match_substring_regex(cells, r"[\r\n]")))
+        rows = rows[pc.count_substring(cells.take(rows), separator).to_numpy() >= width - 1]
         for row, text in zip(rows, cells.take(rows).to_pylist(), strict=True):
             if _holds_rows(text, separator, number, width):
                 raise _unclosed(grid, row)

@@ -13,7 +13,7 @@ from app.engine.tables.table import EDITION, FIRST_EDITION
 
 def arrange(grid: Grid, answers: Answers, limits: Limits, edition: int = EDITION) -> Arrangement:
     """An earlier `edition` retraces a stored reading, so that its exports stay what they were."""
-    table = find_table(grid, answers, limits.on_disk, legends=edition > FIRST_EDITION)
+    table = find_table(grid, answers, limits.on_disk, edition)
     if edition > FIRST_EDITION:
         table = with_standard_variables(table)
     table = split_pressures(pivot_measurements(table, answers, limits, edition))

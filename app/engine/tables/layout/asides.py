@@ -35,8 +35,11 @@ _REFERENCE = r"(?i:ref\.?|(ref\.?|reference|normal) (ranges?|values)|\{.ImportId
 _TITLE = r"#? ?\pL[\pL.:]* .*"
 
 
-def find_interruptions(grid: Grid, body: Rows) -> Rows:
-    """Ruled lines, reference ranges, section titles and subtotals, among the patients."""
+def find_interruptions(grid: Grid, body: Rows, capped: bool) -> Rows:
+    """Ruled lines, reference ranges, section titles and subtotals, among the patients.
+
+    The first edition's search was `capped`, and took any further ones for patients.
+    """
     leading = next((c for c in grid.columns if not is_blank(c.take(body[:HEAD_ROWS])).all()), None)
     if leading is None or len(grid.columns) < 2:
         return body[:0]
@@ -56,8 +59,12 @@ def find_interruptions(grid: Grid, body: Rows) -> Rows:
     ruled, titles = labelled(_RULE), labelled(_TITLE)
     for column in grid.columns:
         ruled = ruled[_matches(column.take(ruled), _RULE)] if len(ruled) else ruled
-    totals = _subtotals(grid, body, labelled(_SUBTOTAL)[:_MOST_STUDIED])
-    titles = _without_values(grid, np.setdiff1d(titles, [*totals, *find_footer(grid, body)]))
+    named = labelled(_SUBTOTAL)
+    totals = _subtotals(grid, body, named[:_MOST_STUDIED])
+    if not capped and 2 * len(totals) > _MOST_STUDIED < len(named):  # The label means a sum here.
+        totals = _subtotals(grid, body, named)
+    titles = np.setdiff1d(titles, [*totals, *find_footer(grid, body)])
+    titles = titles[:0] if capped and len(titles) > _MOST_STUDIED else _without_values(grid, titles)
     references = np.intersect1d(labelled(_REFERENCE), body[:2])
     return np.unique(np.concatenate([ruled, titles, totals, references]))
 
@@ -68,9 +75,11 @@ def _matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 def _without_values(grid: Grid, titles: Rows) -> Rows:
     """All of these rows or none: if some have values, the others are patients who have none."""
-    if len(grid.columns) < 3 or len(titles) > _MOST_STUDIED:
+    if len(grid.columns) < 3:
         return titles[:0]
-    alone = all(sum(bool(cell.strip()) for cell in row) == 1 for row in grid.rows(titles))
+    starts = range(0, len(titles), _MOST_STUDIED)
+    rows = (row for start in starts for row in grid.rows(titles[start : start + _MOST_STUDIED]))
+    alone = all(sum(bool(cell.strip()) for cell in row) == 1 for row in rows)
     return titles if alone else titles[:0]
 
 

@@ -14,6 +14,7 @@ from app.engine.tables.layout.headers import HEAD_ROWS, Head, Heading
 from app.engine.tables.layout.legends import find_legend
 from app.engine.tables.layout.uneven import has_row_names, with_uneven_rows
 from app.engine.tables.spooling import keep_arrays
+from app.engine.tables.table import FIRST_EDITION
 from app.engine.tables.texts import clean, quoted
 from app.engine.wording import counted
 
@@ -25,13 +26,13 @@ class _Body:
     second_header: int | None = None
 
 
-def find_table(grid: Grid, answers: Answers, on_disk: bool, legends: bool) -> Arrangement:
+def find_table(grid: Grid, answers: Answers, on_disk: bool, edition: int) -> Arrangement:
     """The grid's own columns, over the rows that hold patients."""
     filled = np.delete(np.arange(grid.height), grid.empty_rows())
     if not len(filled):
         raise InputError("The file is empty.")
     header, first, headings = _find_top(grid, filled, answers)
-    body = _find_body(grid, header, first, filled[filled >= first], legends)
+    body = _find_body(grid, header, first, filled[filled >= first], edition)
     if not len(body.rows):
         raise InputError("The file has a header but no rows of patients.")
     assumptions = _set_aside(grid, filled[filled < (first if header is None else header)], "above")
@@ -59,7 +60,7 @@ def find_table(grid: Grid, answers: Answers, on_disk: bool, legends: bool) -> Ar
     return with_uneven_rows(table, grid, body.rows, answers)
 
 
-def _find_body(grid: Grid, header: int | None, first: int, filled: Rows, legends: bool) -> _Body:
+def _find_body(grid: Grid, header: int | None, first: int, filled: Rows, edition: int) -> _Body:
     if grid.has_names:
         return _Body(np.arange(1, grid.height))
     if not len(filled):
@@ -67,12 +68,14 @@ def _find_body(grid: Grid, header: int | None, first: int, filled: Rows, legends
     repeats = filled[:0] if header is None else asides.find_repeated_headers(grid, header, filled)
     rows = _without(filled, repeats)
     # The key goes first, or its heading would be taken for the header of a second table.
-    rows = rows[: len(rows) - len(find_legend(grid, header, rows))] if legends else rows
+    if edition > FIRST_EDITION:
+        rows = rows[: len(rows) - len(find_legend(grid, header, rows))]
     second = (
         None if header is None or not len(rows) else asides.find_second_header(grid, header, rows)
     )
     rows = rows if second is None else rows[rows < second]
-    rows = _without(rows, interruptions := asides.find_interruptions(grid, rows))
+    interruptions = asides.find_interruptions(grid, rows, capped=edition == FIRST_EDITION)
+    rows = _without(rows, interruptions)
     rows = rows[: len(rows) - len(asides.find_footer(grid, rows))]
     if not len(rows):
         return _Body(rows)

@@ -32,7 +32,8 @@ from app.engine.wording import counted, listed
 Codes = NDArray[np.int64]
 
 _LOINC = r"^\s*[0-9]{1,6}-[0-9]\s*$"
-_MOST_COLUMNS = 30  # A wider table has its measurements side by side already.
+_MOST_COLUMNS = 30  # A wider table mostly has its measurements side by side already.
+_CHOICES = ((True, "One column for each measure"), (False, "Keep the rows as they are"))
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class _Long:
     loinc: Field | None
     keys: tuple[Field, ...]  # The patient, then the time; none when no patient is named.
     specimen: Field | None = None  # Where one test is made on several, as glucose is.
+    is_doubtful: bool = False  # The table is so wide that only an answer pivots it.
 
 
 def pivot_measurements(
@@ -53,6 +55,8 @@ def pivot_measurements(
     long = None if answers.pivot is False else _recognise(table, answers, edition)
     if long is None:
         return table
+    if long.is_doubtful and not answers.pivot:
+        return replace(table, questions=(*table.questions, _unpivoted_question(long)))
     measures, described = _measures(long, limits)
     if edition > FIRST_EDITION:  # The label of the results' column fits no single measure.
         described = [replace(f, declared=replace(f.declared, label="")) for f in described]
@@ -102,7 +106,10 @@ def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | No
 
     if edition > FIRST_EDITION and (found := sdtm.find_results(table.fields)):
         return _Long(found.value, found.test, found.unit, found.loinc, found.keys, found.specimen)
-    if len(table.fields) > _MOST_COLUMNS or not headed(words.VALUE):
+    is_wide = len(table.fields) > _MOST_COLUMNS
+    if not headed(words.VALUE) or (
+        is_wide and (edition == FIRST_EDITION or not headed(words.UNIT))
+    ):
         return None
     profiles = dict(zip(table.fields, profiles_of(table.fields), strict=True))
     values = [field for field in headed(words.VALUE) if profiles[field].number_share >= 0.25]
@@ -131,7 +138,7 @@ def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | No
     if not (unit or loincs or repeated) or (not unit and profiles[names[0]].distinct_share > 0.9):
         return None
     value = max(values, key=lambda field: profiles[field].count)
-    return _Long(value, names[0], unit, next(iter(loincs), None), keys)
+    return _Long(value, names[0], unit, next(iter(loincs), None), keys, is_doubtful=is_wide)
 
 
 def _measures(long: _Long, limits: Limits) -> tuple[Codes, list[Field]]:
@@ -199,6 +206,15 @@ def _question(long: _Long, height: int) -> Question:
     return Question(
         f"The file's {rows} hold one measurement each, so each measure became a column{joined}.",
         "pivot",
-        ((True, "One column for each measure"), (False, "Keep the rows as they are")),
+        _CHOICES,
         blocking=False,
     )
+
+
+def _unpivoted_question(long: _Long) -> Question:
+    text = (
+        f"{long.value.name} may hold the results of several tests, named in {long.measure.name}. "
+        f"The file has more than {_MOST_COLUMNS} columns, so its rows were kept, and no test's "
+        "limits apply to them."
+    )
+    return Question(text, "pivot", _CHOICES[::-1], blocking=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.engine.arrays import Floats, Mask
+from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import ADULT_YEARS, RelationKind, Unit, Zero
 from app.engine.plausibility.codes import CODES
@@ -16,7 +16,7 @@ from app.engine.plausibility.messages import unit_words
 from app.engine.plausibility.relations import comparisons, is_broken
 from app.engine.tables.columns import Column, Kind, Role, Source
 from app.engine.tables.meaning.measures import Clues, Guess, guess_measure
-from app.engine.tables.meaning.profile import row_sample
+from app.engine.tables.meaning.profile import row_sample, shared_rows
 
 Guesses = dict[str, Guess]
 
@@ -198,7 +198,8 @@ def _by_formula(
         if formula.kind is not RelationKind.PRODUCT:
             continue
         terms = [names[key] for key in formula.names]
-        values = np.array([_sample(clues[name], guesses[name].match) for name in terms])
+        rows = shared_rows([clues[name].profile.field for name in terms])
+        values = np.array([_sample(clues[name], guesses[name].match, rows) for name in terms])
         values = values[:, ~np.isnan(values).any(axis=0)]
         for at, name in enumerate(terms):
             guess = guesses[name]
@@ -263,7 +264,7 @@ def _votes(name: str, units: Sequence[Unit], guesses: Guesses) -> Counter[str]:
     )
 
 
-def _sample(clues: Clues, match: Match) -> Floats:
+def _sample(clues: Clues, match: Match, rows: Indexes | None = None) -> Floats:
     column = Column(
         name=clues.profile.name,
         kind=Kind.NUMBER,
@@ -272,7 +273,7 @@ def _sample(clues: Clues, match: Match) -> Floats:
         unit=match.unit,
         decimal_mark=clues.decimal_mark,
     )
-    values = row_sample(clues.profile.field, column)
+    values = row_sample(clues.profile.field, column, rows)
     return np.where(
         np.isin(values, (*CODES, *clues.profile.field.declared.missing)), np.nan, values
     )

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from app.engine.arrays import Indexes
 from app.engine.plausibility.codes import redcap_code
 from app.engine.sampling import sample_positions
 from app.engine.tables.columns import Column, Mark
@@ -47,9 +48,23 @@ def sample_cells(cells: Held, size: int) -> pa.Array:
     return sample
 
 
-def row_sample(field: Field, column: Column) -> NDArray[np.float64]:
-    """A numeric column's values in rows that are the same for every column; NaN for the rest."""
-    values, marks = parse_cells(column, _spaced(field.held, SAMPLE_SIZE))
+def shared_rows(fields: Sequence[Field]) -> Indexes | None:
+    """A sample of the rows that all these columns fill, if the usual sample holds few of them."""
+    samples = (_spaced(field.held, SAMPLE_SIZE) for field in fields)
+    complete = np.logical_and.reduce([~is_blank(sample) for sample in samples])
+    if len(fields[0].held) <= SAMPLE_SIZE or complete.sum() >= SAMPLE_SIZE / 10:
+        return None
+    rows = np.flatnonzero(np.logical_and.reduce([~is_blank(field.cells) for field in fields]))
+    return rows[sample_positions(len(rows), SAMPLE_SIZE)]
+
+
+def row_sample(field: Field, column: Column, rows: Indexes | None = None) -> NDArray[np.float64]:
+    """A numeric column's values in `rows`, or in rows that are the same for every column.
+
+    A cell that is no plain value is NaN.
+    """
+    cells = _spaced(field.held, SAMPLE_SIZE) if rows is None else field.held.take(rows)
+    values, marks = parse_cells(column, cells)
     return np.where(marks == Mark.VALUE, values.to_numpy(zero_copy_only=False), np.nan)
 
 

@@ -14,7 +14,7 @@ from app.engine.plausibility.relations import comparisons, is_broken
 from app.engine.plausibility.slips import plain_mechanisms
 from app.engine.tables.columns import Column, Role
 from app.engine.tables.layout.arrangement import Field
-from app.engine.tables.meaning.profile import row_sample
+from app.engine.tables.meaning.profile import row_sample, shared_rows
 from app.engine.tables.meaning.styles import Remarks
 
 Occasions = Mapping[str, frozenset[str]]  # For each column, words such as `visit 2` or `standing`.
@@ -54,7 +54,8 @@ def borne_out_relations(
     kept = []
     for comparison in comparisons(relations, named):
         involved = [named[name][1] for name in comparison.names]
-        values = np.array([row_sample(*named[name]) for name in comparison.names])
+        rows = shared_rows([named[name][0] for name in comparison.names])
+        values = np.array([row_sample(*named[name], rows) for name in comparison.names])
         for column, line in zip(involved, values, strict=True):
             line[column.assess(line).impossible | np.isin(line, CODES)] = np.nan
         values = values[:, ~np.isnan(values).any(axis=0)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from app.engine.tables.columns import Kind, Role
@@ -130,11 +130,16 @@ def _find_visit(
     candidates = [*named, *dated, *(p for p in free if p.says(words.ELAPSED))]
     if not candidates:
         return []
-    patients = _codes(identifier)
+    # Whole patients, since a file may give everybody's first visit before anybody's second.
+    patients = _codes(identifier.field.cells)
+    rows = np.flatnonzero(np.bincount(patients)[patients] > 1)
+    if len(rows) > _KEY_ROWS:
+        rows = rows[patients[rows].argsort(kind="stable")[:_KEY_ROWS]]
+    patients = patients[rows].astype(np.int64)
     repeats = len(patients) - len(np.unique(patients))
 
     def told_apart(profile: Profile) -> float:
-        pairs = len(np.unique(patients * _KEY_ROWS + _codes(profile)))
+        pairs = len(np.unique(patients * _KEY_ROWS + _codes(profile.field.held.take(rows))))
         return 1 - (len(patients) - pairs) / repeats
 
     shares = [told_apart(profile) for profile in candidates] if repeats else [0]
@@ -142,9 +147,8 @@ def _find_visit(
     return [p for p, share in zip(candidates, shares, strict=False) if share >= good][:1]
 
 
-def _codes(profile: Profile) -> NDArray[np.int64]:
-    encoded = pc.dictionary_encode(profile.field.cells[:_KEY_ROWS])
-    return np.asarray(encoded.indices.to_numpy(), dtype=np.int64)
+def _codes(cells: pa.Array) -> NDArray[np.int32]:
+    return np.asarray(cells.dictionary_encode().indices)
 
 
 def _find_outcome(free: Sequence[Profile], last: Profile) -> list[Profile]:
