@@ -13,6 +13,7 @@ SUITES = {
         "reading",
         "dbscan",
         "check_speed",
+        "features",
         "rules",
         "sites --part speed",
         "imputation --quick",
@@ -34,7 +35,7 @@ SUITES = {
         "papers",
     ),
 }
-_WITHOUT_DATA = ("devices", "pages", "rules")
+_WITHOUT_DATA = ("devices", "features", "pages", "rules")
 
 
 def main() -> None:

@@ -1,71 +1,92 @@
-"""The whole `clearcohort check`, report included, beside a script that only runs PyOD's ECOD.
+"""`clearcohort check` and `repair` on every shape of table, and the check beside PyOD's ECOD.
 
-    python -m benchmarks.check_speed [--data FOLDER]
+    python -m benchmarks.check_speed [--data FOLDER] [--part peer shapes]
+        [--shape NAME ...] [--size usual large] [--command check repair]
 
-The rows are Kaggle's cardiovascular table (sulianova), resampled for the larger sizes. Each line is
-one process, from start to exit, after a first run that fills Numba's cache.
+Each figure is of one process, from start to exit, after a first run that fills Numba's cache.
+The peer reads Kaggle's cardiovascular table (sulianova). The shapes are those of `shapes.py`.
+
+A shape's ratio is its CPU time for each filled cell, over that of the plain table of 100,000 rows
+under the same command. Start-up is most of a small file's time, so the ratio is also given with
+the time of a table of 200 rows taken from both. `repair` corrects slips and fills blanks by RFCM.
 """
 
-import os
-import subprocess
-import sys
-import time
+import statistics
+from collections.abc import Sequence
 from pathlib import Path
+from subprocess import CalledProcessError
 from tempfile import TemporaryDirectory
 
-from benchmarks.parts import make_parser
+from benchmarks.parts import COST_HEADER, Cost, make_parser, print_header, print_line, run_python
+from benchmarks.shapes import add_shape_options, cases, write_shape
 
 ECOD = """
 import sys, pandas
 from pyod.models.ecod import ECOD
 ECOD().fit(pandas.read_csv(sys.argv[1], sep=";").iloc[:, 1:-1])
 """
-# The files are made by another process, because a child's peak memory starts at its parent's.
-RESAMPLE = """
-import sys, numpy, pandas
-source, rows, out = sys.argv[1], int(sys.argv[2]), sys.argv[3]
-table = pandas.read_csv(source, sep=";").sample(rows, replace=True, random_state=0)
-days = numpy.random.default_rng(0).integers(-200, 200, rows)
-table.assign(id=range(rows), age=table["age"] + days).to_csv(out, sep=";", index=False)
-"""
-WIDE = """
-import sys, numpy, pandas
-random = numpy.random.default_rng(0)
-shared = random.normal(size=(10_000, 8)) @ random.normal(size=(8, 200))
-table = pandas.DataFrame(100 + 5 * (shared + random.normal(size=shared.shape))).round(1)
-table.mask(random.random(table.shape) < 0.03).add_prefix("test_").to_csv(sys.argv[1], index=False)
-"""
+COMMANDS = ("check", "repair")
+PEER_ROUNDS, TINY_ROWS = 5, 200
 
 
-def run(*arguments: object) -> str:
-    """Run Python, and give its costs as cells of a table."""
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    megabytes = usage.ru_maxrss / 1024 ** (2 if sys.platform == "darwin" else 1)
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    return f"{wall:.1f} | {cpu:.1f} | {megabytes:,.0f}"
+def run_command(command: str, file: Path, folder: Path) -> Cost:
+    options = {
+        "check": ["--out", folder],
+        "repair": ["--out", folder / f"out{file.suffix}", "--apply", "likely", "--imputer", "rfcm"],
+    }
+    return run_python("-m", "app.cli", command, file, *options[command])[1]
+
+
+def compare_with_peer(cardio: Path, folder: Path) -> None:
+    """The medians of alternating runs."""
+    rounds = [
+        (run_python("-c", ECOD, cardio)[1], run_command("check", cardio, folder))
+        for _ in range(1 + PEER_ROUNDS)
+    ]
+    theirs, ours = (
+        Cost(*map(statistics.median, zip(*costs, strict=True)))
+        for costs in zip(*rounds[1:], strict=True)
+    )
+    print_header(["70,000 rows by 13 columns", *COST_HEADER])
+    print_line(["ECOD, row scores only", *theirs.cells])
+    print_line(["`clearcohort check`", *ours.cells])
+    print_line(["Ratio", *(f"{a / b:.2f}" for a, b in zip(ours, theirs, strict=True))])
+
+
+def time_shapes(chosen: Sequence[tuple[str, int]], commands: Sequence[str], folder: Path) -> None:
+    # Of the wide shape, since only a table with blanks loads the imputer.
+    warming, tiny = write_shape("wide", 10, folder), write_shape("plain", TINY_ROWS, folder)
+    files = [(name, write_shape(name, size, folder)) for name, size in chosen]
+    for command in commands:
+        run_command(command, warming.path, folder)
+        start_up, usual = run_command(command, tiny.path, folder).cpu_seconds, None
+        print(f"\n`{command}` takes {start_up:.1f} CPU seconds on {TINY_ROWS} rows.")
+        size = ["Rows", "Columns", "Filled cells"]
+        print_header(["Shape", *size, *COST_HEADER, "Ratio", "Without start-up"])
+        for name, file in files:
+            try:
+                cost = run_command(command, file.path, folder)
+            except CalledProcessError as error:
+                print_line([name, *file.cells, f"exit status {error.returncode}"])
+                continue
+            each = [(cost.cpu_seconds - less) / file.filled_cells for less in (0, start_up)]
+            usual = usual or each
+            ratios = (f"{own / plain:.1f}" for own, plain in zip(each, usual, strict=True))
+            print_line([name, *file.cells, *cost.cells, *ratios])
 
 
 def main() -> None:
-    cardio = make_parser(__doc__).parse_args().data / "published" / "cardio_train.csv"
+    parser = make_parser(__doc__)
+    parts = ("peer", "shapes")
+    parser.add_argument("--part", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--command", nargs="+", choices=COMMANDS, default=COMMANDS)
+    add_shape_options(parser)
+    options = parser.parse_args()
     with TemporaryDirectory() as folder:
-        made = Path(folder) / "made.csv"
-        check = ("-m", "app.cli", "check", "--out", folder)
-        run(*check, cardio), run("-c", ECOD, cardio)
-        print("| Job | Rows | Columns | Seconds | CPU seconds | Peak MB |")
-        print("|---|--:|--:|--:|--:|--:|")
-        print(f"| ECOD, row scores only | 70,000 | 13 | {run('-c', ECOD, cardio)} |")
-        print(f"| `clearcohort check` | 70,000 | 13 | {run(*check, cardio)} |")
-        for rows in (1_000, 100_000, 1_000_000):
-            run("-c", RESAMPLE, cardio, rows, made)
-            print(f"| `clearcohort check` | {rows:,} | 13 | {run(*check, made)} |")
-        run("-c", WIDE, made)
-        print(f"| `clearcohort check`, synthetic | 10,000 | 200 | {run(*check, made)} |")
+        if "peer" in options.part:
+            compare_with_peer(options.data / "published" / "cardio_train.csv", Path(folder))
+        if "shapes" in options.part:
+            time_shapes(cases(options), options.command, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """What the benchmarks share: the command line, the clock and the Markdown tables."""
 
 import argparse
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 NOT_AVAILABLE = "not available"
 
@@ -35,6 +38,35 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float, float]:
     """The work's result, its wall-clock seconds, and this process's CPU seconds."""
     wall, cpu = time.perf_counter(), time.process_time()
     return work(), time.perf_counter() - wall, time.process_time() - cpu
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+    @property
+    def cells(self) -> list[str]:
+        return [f"{self.seconds:.1f}", f"{self.cpu_seconds:.1f}", f"{self.megabytes:,.0f}"]
+
+
+COST_HEADER = ("Seconds", "CPU seconds", "Peak MB")
+
+
+def run_python(*arguments: object) -> tuple[str, Cost]:
+    """What a new process printed, and its cost from start to exit.
+
+    Its peak memory is never less than this process's, which should therefore hold no table.
+    """
+    start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    megabytes = usage.ru_maxrss / 1024 ** (2 if sys.platform == "darwin" else 1)
+    return printed, Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def print_table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> None:

@@ -1,13 +1,11 @@
 """Invented tables in the shapes of real exports: plain, wide, sparse and long.
 
-    python -m benchmarks.shapes SHAPE SIZE FILE
+    python -m benchmarks.shapes SHAPE SIZE FILE [--trial]
 
 It prints the file's rows, columns and filled cells. The same arguments give the same cells.
 """
 
 import argparse
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from benchmarks.parts import run_python
 
 FIRST_DAY = np.datetime64("2019-01-01")
 SLIP_SHARE = 0.001
@@ -140,6 +140,25 @@ def one_patient(rows: int) -> pd.DataFrame:
     )
 
 
+def as_trial(table: pd.DataFrame) -> pd.DataFrame:
+    """With what the features need of each patient: a site, an arm, risk factors and an outcome."""
+    patients, identifiers = pd.factorize(table.iloc[:, 0])
+    random, count = np.random.default_rng(1), len(identifiers)
+    own = plain(count)[["age", "sex", "smoker", "systolic", "cholesterol", "outcome"]]
+    own = own.assign(
+        site=np.char.add("Site ", random.integers(1, 21, count).astype(str)),
+        arm=random.choice(["placebo", "active"], count),
+        hdl=random.normal(55, 9, count).round(),
+        diabetes="no",
+    )
+    for name in ("cholesterol", "hdl"):
+        own[name] = own[name].mask(random.random(count) < 0.1)
+    own["systolic"] *= np.where(random.random(count) < 0.02, 10, 1)
+    return table.drop(columns=own.columns, errors="ignore").join(
+        own.take(patients).set_axis(table.index)
+    )
+
+
 def _with_slips(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return np.where(random.random(len(values)) < SLIP_SHARE, (10 * values).round(), values)
 
@@ -175,13 +194,16 @@ class Written:
     columns: int
     filled_cells: int
 
+    @property
+    def cells(self) -> list[str]:
+        return [f"{count:,}" for count in (self.rows, self.columns, self.filled_cells)]
 
-def write_shape(name: str, size: int, folder: Path) -> Written:
+
+def write_shape(name: str, size: int, folder: Path, *, trial: bool = False) -> Written:
     """Made by another process, because a child's peak memory starts at its parent's."""
     path = folder / f"{name}_{size}{SHAPES[name].suffix}"
-    command = [sys.executable, "-m", "benchmarks.shapes", name, str(size), str(path)]
-    counts = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()
-    return Written(path, *map(int, counts))
+    counts, _ = run_python("-m", "benchmarks.shapes", name, size, path, *["--trial"] * trial)
+    return Written(path, *map(int, counts.split()))
 
 
 def add_shape_options(parser: argparse.ArgumentParser) -> None:
@@ -189,13 +211,22 @@ def add_shape_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--size", nargs="+", choices=("usual", "large"), default=["usual", "large"])
 
 
+def cases(options: argparse.Namespace) -> list[tuple[str, int]]:
+    """The shapes and sizes that were asked for, after the plain table that they are set against."""
+    chosen = ((name, SHAPES[name].sizes[size]) for name in options.shape for size in options.size)
+    return list(dict.fromkeys([("plain", SHAPES["plain"].usual), *chosen]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("size", type=int)
     parser.add_argument("file", type=Path, help="ending in .csv or .xlsx")
+    parser.add_argument("--trial", action="store_true", help="add ten columns of a trial")
     options = parser.parse_args()
     table = SHAPES[options.shape].make(options.size)
+    if options.trial:  # The limit is 2,000 columns.
+        table = as_trial(table.iloc[:, :1_990])
     if options.file.suffix == ".xlsx":
         table.to_excel(options.file, index=False, engine="xlsxwriter")
     else:
