@@ -2,12 +2,15 @@
 
     python -m benchmarks.dbscan [--data FOLDER] [--quick]
 
+Ours scores only the settings that give two sizeable clusters, by their silhouette on a sample.
+scikit-learn is timed doing the same, and then as a plain loop that scores each setting on all rows.
 With --quick the peers run five settings across the grid, and their times are multiplied by ten.
 
 The rows are NHANES 2011-2016 (CDC, National Center for Health Statistics) and Kaggle's
 cardiovascular table (sulianova).
 """
 
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -21,6 +24,8 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 from app.engine.arrays import Floats, Indexes
 from app.engine.detect.clusters.dbscan_grid import NOISE, Neighbourhoods
 from app.engine.detect.clusters.tuned_dbscan import TunedDBSCAN
+from app.engine.detect.clusters.tuning import SILHOUETTE_ROWS, sizeable_clusters
+from app.engine.sampling import sample_positions
 from benchmarks.parts import make_parser, timed
 
 RADII = np.linspace(0.8, 2.6, 10).tolist()
@@ -42,13 +47,21 @@ def cardio(data: Path, rows: int) -> Floats:
     return RobustScaler().fit_transform(table[["age", "height", "weight", "ap_hi", "ap_lo"]])
 
 
-def scikit_learn_search(points: Floats, settings: list[Setting]) -> Grid:
-    grid = {}
-    for radius, minimum in settings:
-        labels = grid[radius, minimum] = DBSCAN(radius, min_samples=minimum).fit_predict(points)
+def scikit_learn_labels(points: Floats, settings: list[Setting]) -> Grid:
+    return {cell: DBSCAN(cell[0], min_samples=cell[1]).fit_predict(points) for cell in settings}
+
+
+def sampled_scores(points: Floats, grid: Grid) -> None:
+    sample = sample_positions(len(points), SILHOUETTE_ROWS)
+    for labels in grid.values():
+        if len(sizeable_clusters(labels)) > 1:
+            silhouette_score(points[sample], labels[sample])
+
+
+def full_scores(points: Floats, grid: Grid) -> None:
+    for labels in grid.values():
         if len(set(labels)) > 1:
             silhouette_score(points, labels)
-    return grid
 
 
 def cpp_search(points: Floats, settings: list[Setting]) -> Grid:
@@ -62,16 +75,21 @@ def compare_searches(points: Floats, quick: bool) -> None:
     scale = len(grid) / len(settings)
     ours = TunedDBSCAN(eps_grid=RADII, min_samples_grid=MINIMUMS)
     _, our_wall, our_cpu = timed(lambda: ours.fit(points))
-    theirs, *scikit_learn_times = timed(lambda: scikit_learn_search(points, settings))
+    theirs, *labelling = timed(lambda: scikit_learn_labels(points, settings))
+    sampled, full = (
+        np.add(labelling, timed(partial(scores, points, theirs))[1:]) * scale
+        for scores in (sampled_scores, full_scores)
+    )
     _, *cpp_times = timed(lambda: cpp_search(points, settings))
     print(f"## 50 settings on {len(points):,} rows by {points.shape[1]} columns\n")
     if quick:
         print(f"The peers' times are those of {len(settings)} settings, times {scale:.0f}.\n")
     print("| Search | Seconds | CPU seconds | Times ours | Times our CPU |\n|---|--:|--:|--:|--:|")
     for name, (wall, cpu) in {
-        "TunedDBSCAN, with silhouettes on a sample": (our_wall, our_cpu),
-        "scikit-learn, with `silhouette_score`": np.multiply(scikit_learn_times, scale),
+        f"TunedDBSCAN, with silhouettes on {SILHOUETTE_ROWS} rows": (our_wall, our_cpu),
+        "scikit-learn, with the same silhouettes": sampled,
         "`dbscan` (C++), labels only": np.multiply(cpp_times, scale),
+        "scikit-learn, with every silhouette on all rows": full,
     }.items():
         print(f"| {name} | {wall:.2f} | {cpu:.2f} | {wall / our_wall:.0f} | {cpu / our_cpu:.0f} |")
     labellings = Neighbourhoods(points, max(MINIMUMS)).label(RADII, MINIMUMS)

@@ -3,8 +3,8 @@
     python -m benchmarks.features [--feature NAME ...] [--shape NAME ...] [--size usual large]
 
 The shapes are those of `shapes.py`, with the columns of a trial at 20 sites. Each line is one
-process. Its times are of the feature alone, after the table is read and a small table has loaded the
-libraries. Its peak memory is the whole process's. A ratio is the CPU time for each filled cell,
+process. Its times are of the feature alone, after the table is read and a small table has loaded
+the libraries. Its peak memory is the whole process's. A ratio is the CPU time for each filled cell,
 over that of the plain table of 100,000 rows.
 """
 
@@ -92,6 +92,7 @@ def queries(file: Path, folder: Path) -> Callable[[], str]:
 
 def imputations(file: Path, folder: Path) -> Callable[[], str]:
     """Of the whole table, with the long file."""
+    from app.engine.errors import InputError
     from app.engine.repair.long_layout import long_frame
     from app.engine.repair.multiple import impute_table
     from app.engine.tables.exporting import write_frame
@@ -99,7 +100,10 @@ def imputations(file: Path, folder: Path) -> Callable[[], str]:
     table = read(file)
 
     def work() -> str:
-        found = impute_table(table, IMPUTATIONS)
+        try:
+            found = impute_table(table, IMPUTATIONS)
+        except InputError as error:
+            return f"Refused: {error}"
         write_frame(long_frame(table, found), folder / "long.csv")
         return f"{IMPUTATIONS} of {sum(len(it.rows) for it in found.draws.values()):,} cells"
 

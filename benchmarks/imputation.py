@@ -52,19 +52,22 @@ def ours(choice: Imputer) -> Method:
 
 
 def mice_forest(X: pd.DataFrame, y: pd.Series | None) -> Any:
-    """Without mean matching, which would add error on purpose."""
+    """It has no default number of rounds, so it gets the five of R's mice.
+
+    Mean matching is off, because it adds error on purpose.
+    """
     X = X.set_axis([f"c{at}" for at in range(X.shape[1])], axis="columns")
     kernel = miceforest.ImputationKernel(
         X, mean_match_candidates=0, save_all_iterations_data=False, random_state=0
     )
-    kernel.mice(2)
+    kernel.mice(5)
     return kernel.complete_data()
 
 
 def miss_forest(X: pd.DataFrame, y: pd.Series) -> Any:
-    """With missForest's own settings: 100 trees, and the square root of the columns at a split."""
+    """missForest's defaults: ten rounds, 100 trees, and the square root of the columns a split."""
     forest = RandomForestRegressor(max_features="sqrt", random_state=0)
-    return IterativeImputer(forest, max_iter=3, random_state=0).fit_transform(X)
+    return IterativeImputer(forest, random_state=0).fit_transform(X)
 
 
 def published_rfcm(X: pd.DataFrame, y: pd.Series) -> Any:

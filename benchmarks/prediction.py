@@ -1,4 +1,7 @@
-"""Predictions a second through gunicorn, against a bare Flask route with a stock forest.
+"""Predictions a second through gunicorn, against a bare Flask route with a logistic model.
+
+Both models are logistic regressions on the same eight inputs. The peer's is scikit-learn's, without
+splines or estimates of missing inputs, which only spares it work.
 
 Ours checks a token, checks the entries, explains the result, and commits a record and an audit
 row. Each server has two processes and gets the same patients, in alternating rounds. The bare route
@@ -33,16 +36,18 @@ CLIENTS, ROUNDS = 8, 5
 
 
 def bare_app(pima: str) -> Flask:
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
 
     rows = pd.read_csv(pima).to_numpy()
-    forest = RandomForestClassifier(random_state=0).fit(rows[:, :-1], rows[:, -1])
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(rows[:, :-1], rows[:, -1])
     app = Flask(__name__)
 
     @app.post(ROUTE)
     def predict() -> tuple[dict[str, float], int]:
         inputs = request.get_json()["inputs"]
-        return {"probability": forest.predict_proba([[inputs[key] for key in INPUTS]])[0, 1]}, 201
+        return {"probability": model.predict_proba([[inputs[key] for key in INPUTS]])[0, 1]}, 201
 
     return app
 

@@ -25,7 +25,7 @@ NARROWEST_GAP_ON_A_LINE = 1.0  # With one column, no other rows can bridge a cha
 
 _RADII = 10
 _RADII_BELOW = 5
-_SILHOUETTE_ROWS = 800
+SILHOUETTE_ROWS = 800
 _CORE_STAGES = (48, 384)
 
 
@@ -64,7 +64,7 @@ def tune(
         )
     labellings = list(neighbourhoods.label(radii, minimums))
 
-    sample = sample_positions(len(points), _SILHOUETTE_ROWS)
+    sample = sample_positions(len(points), SILHOUETTE_ROWS)
     distances = distance_matrix(points[sample], points[sample])
     gap = NARROWEST_GAP if points.shape[1] > 1 else NARROWEST_GAP_ON_A_LINE
     trials = [_judge(labelling, distances, sample, gap) for labelling in labellings]
