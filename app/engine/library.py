@@ -1,5 +1,6 @@
 """The engine for programs: a path, a data frame or a table in, and frames out."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -107,13 +108,16 @@ def impute_multiple(
     """`m` copies with the blanks imputed, for an analysis that is pooled by Rubin's rules.
 
     Nothing is corrected, so `repair` or review first. An outcome is imputed only if `fill` names
-    it. `arm` names the column within whose groups to impute, where the guess is wrong.
+    it. `arm` names the column within whose groups to impute, where the guess is wrong. What the
+    models had to leave out is said in a `UserWarning`.
     """
     from app.engine.repair.multiple import impute_table
 
     table = _table(data, Answers().with_roles(outcome, id), codebook)
     named = [fill] if isinstance(fill, str) else fill
     found = impute_table(table, m, seed=random_state, named=named, arm=arm)
+    for sentence in found.caps:
+        warnings.warn(sentence, stacklevel=2)
     frame = data if isinstance(data, pd.DataFrame) else frame_of(table)
     return [changed_frame(frame, table, found.changes(n).assign(estimated=False)) for n in range(m)]
 

@@ -151,6 +151,12 @@ class Widener:
         self, plan: Plan, varying: Collection[str], rows: dict[Column, Indexes]
     ) -> Iterator[str]:
         order, visits = list(self._visits), self._visits
+        visit, count = self._table.visit, len(self._names[1]) if self._names else 0
+        if visit and visit.kind is not Kind.DATE and count > _MOST_VISITS:
+            yield (
+                f"{visit.label} has {count:,} values, and a schedule may have {_MOST_VISITS}. "
+                "So only each patient's first and last visits can be chosen."
+            )
         if plan.outcome in varying and self._visit == LAST:
             yield "Follow-up differs: whoever left early counts with their last visit."
         if plan.outcome in varying and order.index(self._visit) < order.index(self._baseline):

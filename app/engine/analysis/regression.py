@@ -1,5 +1,6 @@
 """One linear or logistic model, on one data set or pooled over imputations by Rubin's rules."""
 
+import gc
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -107,6 +108,8 @@ class Model:
             found = (GLM(y, X, Binomial()) if self.is_logistic else OLS(y, X, hasconst=True)).fit()
             errors = found.bse[1:]
         if self.is_logistic:
+            # Each step of the fit leaves its copy of X in a cycle, and they add up to gigabytes.
+            gc.collect(1)
             errors = np.where(errors < _SEPARATED, errors, np.nan)
         elif found.rsquared > 1 - 1e-12:
             raise InputError(f"The predictors give {self.variables[0].label} exactly.")

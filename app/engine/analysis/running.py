@@ -99,7 +99,11 @@ def run_analysis(
     imputations = _impute(patients, plan, stage(progress, 0.05, 0.5))
     by_name = {name: it.with_draws(imputations) for name, it in frame.variables(patients).items()}
     variables, regression = list(by_name.values()), None
-    cautions = [*patients.cautions, *_cautions(table, frame, variables, cleaning)]
+    cautions = [
+        *patients.cautions,
+        *_cautions(table, frame, variables, cleaning),
+        *imputations.caps,
+    ]
     if plan.outcome:
         modelled = frame.modelled(patients, by_name)
         regression = _regress(frame, modelled, upload, stage(progress, 0.5, 0.95))

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from app.engine.arrays import Floats, Mask
 from app.engine.caching import cached_on_argument
 from app.engine.repair.eligibility import holds_codes
-from app.engine.repair.multiple import Imputations
+from app.engine.repair.multiple import MOST_LEVELS, Imputations
 from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
 from app.engine.tables.showing import shown_value
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
-MOST_LEVELS, _FIRST_ROWS = 40, 2_000
+_FIRST_ROWS = 2_000
 _FEW_VALUES, _ROWS_A_VALUE = 5, 4  # So few numbers are stages or classes.
 _CONTROL = re.compile(
     r"^(none|never|no|false|tau|soc)\b"

@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.codebook.builder import (
+    MOST_CHOICES,
     Condition,
     Demand,
     Draft,
@@ -44,6 +45,7 @@ from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
 from app.engine.tables.declarations import INSTRUMENT
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.table import Table
+from app.engine.wording import abridged
 
 ALPHA = 0.001  # The chance of any proposal at all, for a table of independent columns.
 MOST_PROPOSALS = 40
@@ -126,16 +128,22 @@ class _Search:
         if whole.row_count > limit:
             table = whole.take(sample_patients(whole, limit))
             self.caps.append(
-                f"Proposals rest on a random {table.row_count:,} of the {whole.row_count:,} rows, "
-                "so a rule about a rare value may be missed."
+                f"To save time, proposals rest on a random {table.row_count:,} of the "
+                f"{whole.row_count:,} rows, so a rule about a rare value may be missed."
             )
         self._operands, self._patients = Operands(table), patient_numbers(table)
         self._visits = self._find_visits(table)
         self._faults: list[_Fault] = list(self._later_visits())
         self._factors: list[_Factor] = []
+        self._crowded: list[str] = []
         for column in counting(columns, progress, "Reading the columns"):
             if column.role not in _UNUSED and column.name != INSTRUMENT:
                 self._add(column, choices_of(table, column))
+        if self._crowded:
+            self.caps.append(
+                f"No rule was tried with a condition on {abridged(self._crowded, 'other column')}: "
+                f"a condition may have at most {MOST_CHOICES} values to choose from."
+            )
         fitting = np.cumsum([len(each.values) for each in self._factors]) <= _MOST_LEVELS
         self._factors = self._capped(self._factors, int(fitting.sum()), "columns of categories")
         dates = [c for c in columns if c.kind is Kind.DATE and c.is_shown]
@@ -146,7 +154,9 @@ class _Search:
 
     def _capped(self, items: list[Item], most: int, noun: str) -> list[Item]:
         if len(items) > most:
-            self.caps.append(f"Only the first {most:,} of {len(items):,} {noun} were compared.")
+            self.caps.append(
+                f"To save time, only the first {most:,} of {len(items):,} {noun} were compared."
+            )
         return items[:most]
 
     def _load(self, *parts: str) -> Operand:
@@ -188,6 +198,8 @@ class _Search:
                 levels[equal(operand, self._operands.literal(value)) & filled] = level
             gates = np.array([is_sex or value == none for value in choices])
             self._factors.append(_Factor(column, list(choices), levels, gates))
+        elif is_category and column.is_shown and column.kind is not Kind.DATE and not choices:
+            self._crowded += [column.title] * bool(filled.any())
         if declared.shown_if or declared.formula or column.estimate_flag:
             return
         draft = Draft(template=Template.CONDITION, column=column.name)

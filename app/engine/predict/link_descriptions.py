@@ -16,7 +16,7 @@ from app.engine.predict.linking import (
 )
 from app.engine.predict.specification import Field, Specification
 from app.engine.tables.table import Table
-from app.engine.wording import listed
+from app.engine.wording import abridged, listed
 
 _HOW_READ = {
     Holds.ONSET: "yes where it is filled in",
@@ -96,11 +96,12 @@ def _foreign_parts(target: Field, table: Table, link: Link) -> Iterator[str]:
             strays = [code for code in ("1", "2") if code in meanings]
         elif count < 3 or count <= 0.05 * codes.counts.sum():
             continue
+        held = abridged(strays, "other", 4)
         if part.holds is Holds.ONSET:
-            yield f"{part.column!r} holds {listed(strays[:4])}, which may mean no diagnosis."
+            yield f"{part.column!r} holds {held}, which may mean no diagnosis."
             continue
         yield (
-            f"The codes of {part.column!r} are not the model's: it holds {listed(strays[:4])}, "
+            f"The codes of {part.column!r} are not the model's: it holds {held}, "
             f"where the model has {_own_codes(target)}."
         )
 

@@ -137,7 +137,9 @@ def _distinct_rows(
         )
     if kept.sum() > MOST_ROWS:
         drawn = np.random.default_rng(0).choice(np.flatnonzero(kept), MOST_ROWS, replace=False)
-        notes.append(f"A random {MOST_ROWS:,} of the {int(kept.sum()):,} rows are used.")
+        notes.append(
+            f"A random {MOST_ROWS:,} of the {int(kept.sum()):,} rows are used, to save time."
+        )
         kept = np.isin(np.arange(len(y)), drawn)
     sample = Sample(X[kept], y[kept], np.unique(groups[kept], return_inverse=True)[1])
     if shared := int((np.bincount(sample.groups)[sample.groups] > 1).sum()):

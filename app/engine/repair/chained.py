@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -67,8 +68,20 @@ class Chain:
             at: _Visits(variables[at], patients) for at in incomplete if variables[at].varies
         }
         self._models: dict[int, list[_Model]] = {}
+        self.cramped: set[int] = set()  # The variables with a model that lacks a needed term.
+        self._curves = {
+            lines.start: [*range(lines.start + coder.straight, lines.stop - coder.has_gaps)]
+            for lines, coder in zip(self._lines, self._coders, strict=True)
+            if coder.curved
+        }
+        self._owners = np.repeat(np.arange(-1, len(variables)), np.diff(ends, prepend=0))
+        is_straight = self._owners >= 0
+        is_straight[[line for own in self._curves.values() for line in own]] = False
+        is_needed = np.array([variable.is_needed for variable in variables])[self._owners]
+        self._needed = np.flatnonzero(is_straight & is_needed)
+        self._optional = np.flatnonzero(is_straight & ~is_needed)
 
-    @property
+    @cached_property
     def sweeps(self) -> int:
         """The more that is drawn from other draws, the longer a chain remembers its start."""
         if len(self._order) < 2 and not self._visits:
@@ -85,6 +98,7 @@ class Chain:
         for sweep in range(self.sweeps):
             for at in self._order:
                 if choosing and sweep in (0, self.sweeps - 1):
+                    self.cramped.discard(at)
                     self._models[at] = list(self._choose(at, rng))
                 for model in self._models[at]:
                     self._draw(at, model, rng)
@@ -138,34 +152,27 @@ class Chain:
     def _terms(self, at: int, rows: Indexes) -> Indexes:
         width, coder = len(self._matrix), self._coders[at]
         Y = self._matrix[self._lines[at]][: coder.straight, rows]
-        needed = list(
-            range(width, width + (_VISIT_TERMS * coder.straight + 2) * (at in self._visits))
-        )
-        optional, curves = list[int](), dict[int, list[int]]()
-        for other, (variable, each) in enumerate(zip(self._variables, self._coders, strict=True)):
-            if other != at:
-                lines = list(range(width)[self._lines[other]])
-                curved = lines[each.straight : each.straight + each.curved]
-                (needed if variable.is_needed else optional).extend(
-                    n for n in lines if n not in curved
-                )
-                curves |= {lines[0]: curved} if curved else {}
-        if len(optional) > _CANDIDATES:
-            links = np.abs(
-                np.nan_to_num(self._matrix[optional][:, rows] @ (Y - Y.mean(axis=1)[:, None]).T)
-            )
-            optional = [optional[n] for n in np.argsort(-links.max(axis=1))[:_CANDIDATES]]
+        visits = range(width, width + (_VISIT_TERMS * coder.straight + 2) * (at in self._visits))
+        needed = [*visits, *self._needed[self._owners[self._needed] != at].tolist()]
+        others, curves = self._optional[self._owners[self._optional] != at], self._curves
+        if len(others) > _CANDIDATES:
+            X = np.asfortranarray(self._matrix.take(rows, axis=1)[others])
+            links = np.abs(np.nan_to_num(X @ (Y - Y.mean(axis=1)[:, None]).T))
+            others = others[np.argsort(-links.max(axis=1))[:_CANDIDATES]]
+        optional = others.tolist()
         lines = [0, *needed, *optional]
         lines += [term for line in lines for term in curves.get(line, ())]
         place = {line: n for n, line in enumerate(lines)}
-        chosen = choose_terms(
+        chosen, is_cramped = choose_terms(
             self._features(at, np.array(lines), rows),
             Y,
             [place[line] for line in needed],
             [place[line] for line in optional],
-            {place[line]: [place[n] for n in own] for line, own in curves.items() if line in place},
+            {place[line]: [place[n] for n in curves[line]] for line in lines if line in curves},
             MOST_TERMS,
         )
+        if is_cramped:
+            self.cramped.add(at)
         return np.array(lines)[chosen]
 
 
@@ -180,11 +187,11 @@ class _Coder:
             recorded.std() or 1,
         )
         knots = np.unique(np.quantile((recorded - self._centre) / self._scale, _KNOTS))
-        is_smooth = not self._labels and len(np.unique(recorded[:1000])) >= _LEAST_DISTINCT
+        is_smooth = not self._labels and len(np.unique(recorded)) >= _LEAST_DISTINCT
         self._knots = knots if is_smooth and len(knots) > 2 else knots[:0]
         self.straight, self.curved = max(self._labels - 1, 1), max(len(self._knots) - 2, 0)
-        self._has_gaps = bool((np.isnan(variable.values) & ~variable.is_drawn).any())
-        self.width = self.straight + self.curved + self._has_gaps
+        self.has_gaps = bool((np.isnan(variable.values) & ~variable.is_drawn).any())
+        self.width = self.straight + self.curved + self.has_gaps
 
     def encode(self, values: Floats) -> Floats:
         lines, is_absent = np.empty((self.width, len(values))), np.isnan(values)
@@ -194,7 +201,7 @@ class _Coder:
             lines[0] = np.where(is_absent, 0, (values - self._centre) / self._scale)
         if self.curved:
             lines[1 : 1 + self.curved] = spline_terms(lines[0], self._knots)
-        if self._has_gaps:
+        if self.has_gaps:
             lines[-1] = is_absent
         return lines
 

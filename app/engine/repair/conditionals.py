@@ -5,6 +5,7 @@ in the patient. A matrix has a line for each feature, and the first line is the 
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from scipy.special import expit, fdtrc
@@ -12,7 +13,7 @@ from scipy.special import expit, fdtrc
 from app.engine.arrays import Floats, Indexes
 
 _RIDGE, _LOGISTIC_RIDGE = 1e-3, 0.1  # The second is a prior with a standard deviation of about 3.
-_ROWS_A_TERM = 5
+ROWS_A_TERM = 5
 _CURVED = 0.01  # The p below which a predictor keeps its curve.
 _MOST_DONORS, _MATCHES, _NEAR_SHARE = 2_000, 10, 0.05
 _NEWTON_STEPS, _SETTLED = 25, 1e-3
@@ -33,44 +34,68 @@ def choose_terms(
     optional: Sequence[int],
     curves: dict[int, list[int]],
     most: int,
-) -> Indexes:
+) -> tuple[Indexes, bool]:
     """The lines of `X` to keep: the needed, the most telling of the rest, and clear curves.
 
     `curves` has the lines of each predictor's curved terms. `Y` has a line for each target.
+    The second result says whether a needed line was left out for want of rows.
     """
-    count, room = X.shape[1], max(X.shape[1] // _ROWS_A_TERM, 2)
+    count, room = X.shape[1], max(X.shape[1] // ROWS_A_TERM, 2)
     centred = np.vstack([X, Y])
     centred -= centred.mean(axis=1, keepdims=True)
-    left = centred @ centred.T  # What the kept terms leave of each product.
-    sizes, targets, kept = left.diagonal().copy(), np.arange(len(X), len(left)), [0]
-
-    def gains(lines: Sequence[int]) -> Floats:
-        own = left.diagonal()[list(lines)]
-        is_new = own > 1e-8 * sizes[list(lines)] + 1e-12
-        return np.asarray(is_new * (left[len(X) :, list(lines)] ** 2).sum(axis=0) / (own + 1e-12))
-
-    def keep(line: int) -> None:
-        if gains([line])[0] > 0:
-            left[:] -= np.outer(left[line], left[line] / left[line, line])
-            kept.append(line)
-
+    products = centred @ centred.T
+    straight = _Selection(products, len(Y), [*needed, *optional])
     for line in needed[: room - 1]:
-        keep(line)
+        straight.keep(line)
     rest = list(optional)
-    while rest and len(kept) < min(room, most):
-        keep(rest.pop(int(gains(rest).argmax())))
-    for lines in (curves[line] for line in list(kept) if line in curves):
-        links = left[lines, len(X) :]
-        gain = (links * (np.linalg.pinv(left[lines][:, lines], 1e-8) @ links)).sum()
-        freedom, total = count - len(kept) - len(lines), left[targets, targets].sum()
-        f = gain / len(lines) * freedom / max(total - gain, 1e-12)
-        if (
-            len(kept) + len(lines) <= room
-            and fdtrc(len(lines) * len(Y), freedom * len(Y), f) < _CURVED
-        ):
+    while rest and len(straight.kept) < min(room, most):
+        straight.keep(rest.pop(int(straight.gains(rest).argmax())))
+    is_cramped = bool(straight.gains(needed[room - 1 :]).any())
+
+    # A step costs the square of the lines in play, so only the chosen bring in their curves.
+    offered = [curves[line] for line in straight.kept if line in curves]
+    chosen = _Selection(products, len(Y), [*straight.kept[1:], *chain(*offered)])
+    for line in straight.kept[1:]:
+        chosen.keep(line)
+    for lines in offered:
+        if len(chosen.kept) + len(lines) <= room and chosen.test(lines, count) < _CURVED:
             for line in lines:
-                keep(line)
-    return np.array(kept)
+                chosen.keep(line)
+    return np.array(chosen.kept), is_cramped
+
+
+class _Selection:
+    """Forward selection among some lines, by sweeping their products. The targets come last."""
+
+    def __init__(self, products: Floats, targets: int, lines: list[int]) -> None:
+        self.kept, self._count = [0], len(lines)
+        own = np.array([*lines, *range(len(products) - targets, len(products))])
+        self._places = np.empty(len(products), np.intp)
+        self._places[own] = np.arange(len(own))
+        self._left = products[np.ix_(own, own)]  # What the kept terms leave of each product.
+        self._least = 1e-8 * self._left.diagonal() + 1e-12
+
+    def gains(self, lines: Sequence[int]) -> Floats:
+        at = self._places[list(lines)]
+        own, links = self._left.diagonal()[at], self._left[self._count :, at]
+        return np.asarray((own > self._least[at]) * (links**2).sum(axis=0) / (own + 1e-12))
+
+    def keep(self, line: int) -> None:
+        at = self._places[line]
+        row = self._left[at]
+        if row[at] > self._least[at] and self._left[self._count :, at].any():
+            self._left -= row[:, None] * (row / row[at])
+            self.kept.append(line)
+
+    def test(self, lines: list[int], rows: int) -> float:
+        """The p of the F test that these lines add nothing."""
+        at, targets = self._places[lines], len(self._left) - self._count
+        links = self._left[at, self._count :]
+        gain = (links * (np.linalg.pinv(self._left[at][:, at], 1e-8) @ links)).sum()
+        freedom = rows - len(self.kept) - len(lines)
+        total = self._left.diagonal()[self._count :].sum()
+        f = gain / len(lines) * freedom / max(total - gain, 1e-12)
+        return float(fdtrc(len(lines) * targets, freedom * targets, f))
 
 
 def draw_numbers(

@@ -14,7 +14,7 @@ from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
-MOST_LEVELS = 2_000
+MOST_PLANNED_LEVELS = 2_000  # With more, a level must show its blanks beyond chance.
 MOST_VISITS = 60
 SAMPLE_ROWS = 10_000
 
@@ -27,6 +27,7 @@ class Division:
     levels: NDArray[np.int32]
     labels: list[str]
     planned: bool = False  # A study's schedule, where even one row shows what was collected.
+    absent: int = 0  # Pairs of levels that no row has. They are not listed.
 
     def count(self, rows: Mask | slice = slice(None)) -> Indexes:
         """How many of these rows each level has."""
@@ -44,7 +45,7 @@ class Levels:
         counts = np.array([len(it.labels) for it in divisions], np.intp)
         self._starts = np.append(0, counts.cumsum())
         self.owners = np.repeat(np.arange(len(divisions)), counts)
-        self.siblings = counts[self.owners]
+        self.siblings = (counts + np.array([it.absent for it in divisions], np.intp))[self.owners]
         self.is_blank = np.arange(len(self.owners)) == self._starts[self.owners]
         self.planned = np.array([it.planned for it in divisions], bool)[self.owners]
         self.sizes = np.concatenate([counts[:0], *(it.count() for it in divisions)])
@@ -73,14 +74,12 @@ class Levels:
 def find_divisions(table: Table) -> list[Division]:
     """Those that may explain a column's blanks."""
     every = (divide(table, column) for column in table.columns if _divides(column))
-    found = [it for it in every if len(it.labels) <= MOST_LEVELS and it.levels.any()]
+    found = [it for it in every if _can_explain(it)]
     plans = [it for it in found if it.planned]
     places = [it for it in found if _is_place(table.column(it.columns[0]))]
     # A form may be missing from one event alone, and a test from one site's second visit.
     others = [it for it in plans[1:] + places if plans]
-    return found + [
-        cross(plans[0], it) for it in others if len(plans[0].labels) * len(it.labels) <= MOST_LEVELS
-    ]
+    return found + [cross(plans[0], it) for it in others]
 
 
 def divide(table: Table, column: Column) -> Division:
@@ -89,7 +88,7 @@ def divide(table: Table, column: Column) -> Division:
         return Division((name,), (table.numbers(name) == 0).astype(np.int32), ["", "0"])
     codes, distinct = pd.factorize(table.values[name].to_pandas())
     labels = [plain_number(it) if isinstance(it, float) else str(it) for it in distinct]
-    planned = _is_schedule(column)
+    planned = _is_schedule(column) and len(labels) < MOST_PLANNED_LEVELS
     if column.kind is Kind.NUMBER or not SCHEDULE.search(plain_words(name)):
         # A day of follow-up or a trial's own code is no schedule: few rows share one.
         planned &= len(labels) <= min(table.row_count / 2, MOST_VISITS)
@@ -97,9 +96,24 @@ def divide(table: Table, column: Column) -> Division:
 
 
 def cross(one: Division, other: Division) -> Division:
-    labels = [f"{first} / {second}" for first in one.labels for second in other.labels]
-    levels = one.levels * np.int32(len(other.labels)) + other.levels
-    return Division(one.columns + other.columns, levels, labels, other.planned)
+    size = len(other.labels)
+    pairs = np.append(0, one.levels.astype(np.int64) * size + other.levels)
+    levels, present = pd.factorize(pairs, sort=True)
+    labels = [f"{one.labels[at // size]} / {other.labels[at % size]}" for at in present.tolist()]
+    possible = len(one.labels) * size
+    return Division(
+        one.columns + other.columns,
+        levels[1:].astype(np.int32),
+        labels,
+        other.planned and possible <= MOST_PLANNED_LEVELS,
+        possible - len(labels),
+    )
+
+
+def _can_explain(division: Division) -> bool:
+    """Among thousands of levels, one row alone is never beyond chance."""
+    fewest = 2 if len(division.labels) > MOST_PLANNED_LEVELS else 1
+    return bool(division.count()[1:].max(initial=0) >= fewest)
 
 
 def _divides(column: Column) -> bool:

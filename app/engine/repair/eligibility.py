@@ -19,7 +19,7 @@ from app.engine.tables.meaning.nominal import looks_nominal
 from app.engine.tables.table import Table
 
 FEWEST_VALUES = 5
-LABELS_READ = 5_000  # Rows whose labels are enough to tell what a column is about.
+NUMBERS_READ = 5_000  # Enough to tell codes from amounts.
 MOST_LABELS_READ = 200
 _PADDED_SHARE = 0.05  # Nobody writes an amount as 007.
 _MAY_BE_CODES = "These numbers look like codes, so an estimate would be one of the commonest."
@@ -157,7 +157,7 @@ def holds_codes(table: Table, column: Column) -> bool:
     if column.measure or column.unit or column.sources.role.is_firm or is_amount:
         return False
     recorded = np.flatnonzero(table.cell_marks(column.name) == Mark.VALUE.value)
-    rows = recorded[sample_positions(len(recorded), LABELS_READ)]
+    rows = recorded[sample_positions(len(recorded), NUMBERS_READ)]
     numbers = table.numbers(column.name)[rows]
     if not is_whole(numbers):
         return False
@@ -228,7 +228,7 @@ def _labels(table: Table, column: Column) -> list[str]:
     if column.kind is Kind.CATEGORY:
         labels = [it for chunk in values.chunks[:1] for it in chunk.dictionary.to_pylist()]
         return labels[:MOST_LABELS_READ]
-    codes = pc.unique(values.slice(0, LABELS_READ)).to_pylist()
+    codes = pc.unique(values)[:MOST_LABELS_READ].to_pylist()
     return [f"{code:g}" for code in codes if code is not None and np.isfinite(code)]
 
 

@@ -19,7 +19,8 @@ from app.engine.plausibility.limits import MAX_DECIMALS
 from app.engine.progress import Progress, counting, silent
 from app.engine.repair.blanks import blank_cells, why_mostly_empty
 from app.engine.repair.chained import Chain, Variable
-from app.engine.repair.coding import MOST_LABELS, NumberCoding
+from app.engine.repair.coding import NumberCoding
+from app.engine.repair.conditionals import ROWS_A_TERM
 from app.engine.repair.consistency import Draft, learn_formulas, reconcile
 from app.engine.repair.eligibility import (
     FEWEST_VALUES,
@@ -36,9 +37,10 @@ from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
 from app.engine.tables.measured import ages
 from app.engine.tables.numbers import read_number
 from app.engine.tables.table import Table
+from app.engine.wording import abridged
 
 MOST_IMPUTATIONS, MOST_CELLS = 200, 50_000_000  # The second is of the table, and of all draws.
-_MOST_OCCASIONS, _MOST_LEVELS = 24, 40
+_MOST_OCCASIONS, MOST_LEVELS = 24, 40
 _LUMP, _FEW_VALUES = 0.2, 10  # One value's share of a column, and a number of distinct values.
 _PILED = 0.01  # The share of values that marks the end of a scale.
 _TAIL = 0.05  # A draw may pass an open end by the length of this tail.
@@ -62,6 +64,7 @@ class Imputations:
     follows_visits: bool
     sweeps: int
     methods: dict[str, list[str]] = field(default_factory=dict)  # In words, with their columns.
+    caps: tuple[str, ...] = ()  # A sentence on each thing that the models had to leave out.
 
     def texts(self, name: str, number: int) -> pa.Array:
         """One column's canonical values in one imputation, from 0."""
@@ -116,11 +119,12 @@ def impute_table(
     draws = dict(plan.decode(runs))
     _reconcile(table, draws, plan.codings, plan.trusted)
     predictors = [name for name in plan.variables if name in table]
+    caps = tuple(plan.caps(chain.cramped))
     methods: dict[str, list[str]] = {}
     for name in draws:
         methods.setdefault(plan.variables[name].method, []).append(name)
     return Imputations(
-        m, seed, draws, plan.left, predictors, arm, plan.has_visits, chain.sweeps, methods
+        m, seed, draws, plan.left, predictors, arm, plan.has_visits, chain.sweeps, methods, caps
     )
 
 
@@ -154,6 +158,7 @@ class _Plan:
         self.codings: dict[str, NumberCoding] = {}
         self.left: dict[str, str] = {}
         self._labels: dict[str, NDArray[Any]] = {}
+        self._crowded: list[str] = []  # Columns with more labels than are told apart.
         self._arm, self._named, self._unasked = arm, named, UnaskedCells(table)
         self._structure = StructuralBlanks(table, self._unasked, fills_empty_rows=self.has_visits)
         for name in named:
@@ -220,7 +225,8 @@ class _Plan:
         counts = pd.Series(values[is_known]).value_counts()
         is_coded = column.kind is Kind.CATEGORY or holds_codes(self.table, column)
         if is_coded or len(counts) <= 2:
-            labels = counts.index[: MOST_LABELS if column.name in self.filled else _MOST_LEVELS]
+            labels = counts.index[:MOST_LEVELS]
+            self._crowded += [column.name] * (len(counts) > MOST_LEVELS)
             # Rare labels are a category of their own, from which nothing is drawn.
             codes = np.where(is_known, labels.get_indexer(values), np.nan)
             self._labels[column.name] = labels.to_numpy()
@@ -265,6 +271,24 @@ class _Plan:
                 is_needed=True,
             )
         return [arms * _MOST_OCCASIONS + occasions, arms.copy(), whole.copy()]
+
+    def caps(self, cramped: Collection[int]) -> Iterator[str]:
+        def named(names: list[str]) -> str:
+            return abridged([self.table.column(name).label for name in names], "other column")
+
+        if self._crowded:
+            yield (
+                f"Only the {MOST_LEVELS} commonest categories of {named(self._crowded)} are told "
+                "apart or imputed, because each needs a model of its own."
+            )
+        if names := [
+            n for at, n in enumerate(self.variables) if at in cramped and n in self.filled
+        ]:
+            yield (
+                f"Too few values of {named(names)} are recorded, in some arm or visit, for the "
+                "imputation to draw on every outcome, predictor and other visit: each term needs "
+                f"{ROWS_A_TERM} values. Associations with those left out are weakened."
+            )
 
     def decode(self, runs: list[dict[int, Floats]]) -> Iterator[tuple[str, Draws]]:
         for at, (name, variable) in enumerate(self.variables.items()):

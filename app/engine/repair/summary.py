@@ -7,6 +7,7 @@ import pandas as pd
 from app.engine.detect.findings import Cause
 from app.engine.detect.policy import Hold
 from app.engine.repair.calibration import Accuracy
+from app.engine.repair.estimates import SAMPLE_ROWS
 from app.engine.repair.multiple import Imputations
 from app.engine.repair.unattended import Repair
 from app.engine.tables.table import Table
@@ -25,6 +26,11 @@ def summarise(table: Table, repair: Repair) -> Iterator[str]:
         if name in counts:
             error = describe_accuracy(accuracy, table.column(name).symbol)
             yield f"  {name}: {counted(counts[name], 'estimate')}. {error}"
+    if len(estimates) and table.row_count > SAMPLE_ROWS:
+        yield (
+            f"To save time, the imputer learnt from a random {SAMPLE_ROWS:,} of the "
+            f"{table.row_count:,} rows, and from more where a column has few values."
+        )
     yield from _left_blank(repair)
     if repair.withheld:
         yield f"Withheld: {counted(repair.withheld, 'estimate')} that would have broken a rule."
@@ -42,6 +48,7 @@ def summarise_imputations(found: Imputations) -> Iterator[str]:
     yield f"{found.m} imputations of {counted(total, 'cell')}{within}, with the seed {found.seed}."
     yield from (f"  {name}: {len(draws.rows):,}" for name, draws in found.draws.items())
     yield from _by_reason(found.left)
+    yield from found.caps
     yield "They are for analysis only: fit the model to each, and pool by Rubin's rules."
 
 

@@ -298,3 +298,10 @@ def test_the_download_repeats_with_its_seed_and_keeps_text_as_text(trial, tmp_pa
     assert word.cell(1, 0).text == "=1+1 <b>, mean (SD)"
     expected = f"{trial['marker'].mean():.2f} ({trial['marker'].std():.2f})"
     assert word.cell(1, 1).text == excel.iloc[0, 1] == expected
+
+
+def test_a_schedule_too_long_to_choose_from_is_told_of():
+    patient, visit = np.divmod(np.arange(600), 30)
+    score = np.random.default_rng(0).normal(50, 10, 600).round(1)
+    frame = pd.DataFrame({"patient_id": patient, "visit": visit, "score": score})
+    assert "visit has 30 values" in " ".join(analyse(frame, described=("score",)).cautions)

@@ -125,6 +125,12 @@ def test_a_cap_is_stated(monkeypatch):
     assert "a random 100 of the 240 rows" in proposals.caps[0]
 
 
+def test_a_category_with_too_many_values_for_a_condition_is_stated():
+    frame = smokers(2_000).assign(ward=[f"ward {n % 70}" for n in range(2_000)])
+    (cap,) = propose_rules(table_from_frame(frame)).caps
+    assert "a condition on ward" in cap
+
+
 def test_one_slip_gives_two_copies_of_a_date_no_order():
     days = pd.Series(pd.date_range("2023-01-01", periods=200))
     frame = pd.DataFrame({"patient_id": range(200), "consent": days, "seen": days})

@@ -44,6 +44,15 @@ def test_a_test_that_one_site_skipped_at_one_visit_stays_blank(patients):
     assert fillable_rows(visits, "waist_cm") == [0]
 
 
+def test_what_one_of_a_hundred_sites_skipped_at_one_of_25_visits_stays_blank():
+    patient, visit = np.divmod(np.arange(25 * 400), 25)
+    site = np.maximum(patient - 300, 0)
+    waist = np.random.default_rng(0).normal(90, 10, len(visit)).round(1)
+    frame = pd.DataFrame({"patient_id": patient, "visit": visit, "site": site, "waist_cm": waist})
+    frame.loc[((site == 0) & (visit == 7)) | (frame.index == 0), "waist_cm"] = np.nan
+    assert fillable_rows(frame, "waist_cm") == [0]
+
+
 def test_a_test_offered_only_from_forty_stays_blank_in_the_young(patients):
     older = patients.index[patients["age"] == 60][0]
     patients.loc[(patients["age"] < 40) | (patients.index == older), "waist_cm"] = np.nan

@@ -9,6 +9,8 @@ from app.cli import main
 from app.engine import impute_multiple
 from app.engine.errors import InputError
 from app.engine.library import repair
+from app.engine.repair.multiple import impute_table
+from app.engine.tables.frames import table_from_frame
 
 
 def hide(frame, *names, share=0.2):
@@ -114,3 +116,31 @@ def test_a_score_out_of_100_stays_on_its_scale(patients):
     score = patients["waist_cm"].rank(pct=True).mul(99).round(1)
     holed = patients[["waist_cm"]].assign(vas=score.mask(score.gt(90) & (score.index % 2 == 0)))
     assert 99 < max(each["vas"].max() for each in impute_multiple(holed)) <= 100
+
+
+def test_the_arm_is_found_in_a_long_file_that_is_sorted_by_it():
+    weight = np.random.default_rng(0).normal(80, 10, 12_000).round(1)
+    frame = hide(pd.DataFrame({"arm": np.repeat([1, 2], 6_000), "weight_kg": weight}), "weight_kg")
+    assert impute_table(table_from_frame(frame), 2).arm == "arm"
+
+
+def test_categories_that_are_never_drawn_are_told_of(patients):
+    def drawn(count):
+        trades = [
+            f"trade {chr(97 + n % count // 26)}{chr(97 + n % count % 26)}" for n in range(600)
+        ]
+        holed = hide(patients[["age"]].assign(trade=trades), "trade")
+        draws = pd.concat(impute_multiple(holed, m=5))["trade"]
+        return draws[holed.index[holed["trade"].isna()]].nunique()
+
+    assert drawn(30) == 30
+    with pytest.warns(UserWarning, match="Only the 40 commonest categories of trade"):
+        assert drawn(45) <= 40
+
+
+def test_a_predictor_that_too_few_values_leave_no_room_for_is_told_of(patients):
+    needed = ["age", "height_cm", "systolic", "diastolic"]
+    holed = hide(patients[[*needed, "waist_cm"]], "waist_cm")
+    few, many = (impute_table(table_from_frame(holed[:n]), 2, needed=needed) for n in (20, 100))
+    assert few.caps[0].startswith("Too few values of Waist are recorded")
+    assert not many.caps
