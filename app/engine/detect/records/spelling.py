@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import cdist
 
 from app.engine.arrays import Indexes
 from app.engine.detect.findings import Cause
@@ -58,6 +56,10 @@ def _verdicts(labels: list[str], counts: np.ndarray) -> dict[int, Verdict]:
     common = common[counts[common] >= _TIMES_COMMONER]
     if not len(common):
         return {}
+    # Tables of numbers and codes never pay for this import.
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import cdist
+
     lower = [label.casefold() for label in labels]
     near = cdist(lower, [lower[i] for i in common], scorer=OSA.distance, score_cutoff=1) <= 1
     near &= (counts[:, None] > 0) & (counts[common] >= _TIMES_COMMONER * counts[:, None])

@@ -4,7 +4,6 @@ import codecs
 from collections.abc import Iterator
 from io import TextIOWrapper
 
-import chardet
 import pyarrow as pa
 
 from app.engine.errors import InputError
@@ -20,6 +19,8 @@ def detect_encoding(data: bytes) -> str:
     data = beyond_ascii(data)
     if b"\0" not in data and _is_utf8(data):  # UTF-16 is full of zeros.
         return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+    import chardet  # Most files are UTF-8, and need not wait for it.
+
     found = chardet.detect(data, max_bytes=len(data), include_encodings=_DETECTED)["encoding"]
     if found is None:
         raise InputError(NOT_A_TABLE)
