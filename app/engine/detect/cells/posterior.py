@@ -59,8 +59,10 @@ def infer(models: Sequence[ColumnModel], design: Design) -> Posterior:
             other = (before | second)[:, tried]
             found = _assess(models, part.take(tried), other)
             wins = second[:, tried].any(axis=0) & (_unexplained(found[1], other) < left[tried] - 1)
-            for whole, each in zip((hidden, forecasts, by_family), (other, *found), strict=True):
-                whole[..., rows[tried[wins]]] = each[..., wins]
+            hidden[:, rows[tried[wins]]] = other[:, wins]
+            again = rows[tried]  # The same patient's other visits rest on what is hidden, too.
+            found = _assess(models, part.take(tried), hidden[:, again])
+            forecasts[:, :, again], by_family[:, :, again] = found
         odds[:, rows] = by_family[:, :, rows].sum(axis=1)
     return Posterior(forecasts, hidden, by_family, odds, first_odds)
 
