@@ -22,6 +22,7 @@ REDCAP_CODES = frozenset({
 ONLY_REDCAP_CODES = frozenset({"NASK", "ASKU", "NAVU"})  # These abbreviate nothing else.
 _LABELLED_CODE = re.compile(r"[^\d()]+ \(([A-Z]+)\)")
 
+NEARLY_ALL = (0.01, 0.99)
 _LEAST_REPEATS, _LEAST_SHARE = 3, 0.005
 
 
@@ -48,10 +49,14 @@ def is_detached_code(values: Floats) -> Mask:
     coded = np.isin(values, CODES)
     if coded.all():
         return ~coded
-    low, high = np.quantile(values[~coded], [0.01, 0.99])
+    return coded & lies_apart(values, *np.quantile(values[~coded], NEARLY_ALL))
+
+
+def lies_apart(values: Floats, low: Floats, high: Floats) -> Mask:
+    """`low` and `high` are the `NEARLY_ALL` quantiles of the values that are no codes."""
     margin = 0.1 * (high - low)
-    above = high + max(margin, 1)  # 99 follows on from 98.
-    return coded & ((values < low - min(margin, abs(low) / 2)) | (values > above))
+    above = high + np.maximum(margin, 1)  # 99 follows on from 98.
+    return (values < low - np.minimum(margin, np.abs(low) / 2)) | (values > above)
 
 
 def is_far_code(values: Floats) -> Mask:

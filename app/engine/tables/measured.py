@@ -1,6 +1,6 @@
 """A table's numbers as the checks read them, and the age of each row's patient."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +83,7 @@ def ages(table: Table) -> Floats:
 
 
 def find_breaches(
-    relations: Iterable[Relation], columns: Sequence[Column], values: Floats
+    relations: Iterable[Relation], columns: Sequence[Column], values: Floats | Mapping[int, Floats]
 ) -> tuple[Breach, ...]:
     """One entry for each comparison that the columns allow, whether or not any row breaks it."""
     place = {column.name: at for at, column in enumerate(columns)}

@@ -1,14 +1,15 @@
 """From a typed number back to the numbers that may have been meant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.detect.cells.marginal import Rounding
+from app.engine.detect.cells.marginal import Rounding, rounded
+from app.engine.detect.cells.mechanisms import Mechanisms
 from app.engine.plausibility.limits import MAX_DECIMALS, count_decimals
-from app.engine.plausibility.slips import Mechanism, Slip
+from app.engine.plausibility.slips import Slip
 
 _MAX_DIGITS = 7  # A longer number was computed, not keyed.
 _DIGITS = np.arange(10.0)
@@ -25,22 +26,24 @@ class Candidates(NamedTuple):
 
 
 def list_candidates(
-    typed: Floats, mechanisms: Sequence[Mechanism], rounding: Rounding, bounds: tuple[float, float]
+    column: Indexes, typed: Floats, mechanisms: Mechanisms, rounding: Rounding, bounds: Floats
 ) -> Candidates:
-    """Only the numbers within `bounds` are listed."""
-    decimals = count_decimals(typed)
-    exact = _find(mechanisms, Slip.DECIMAL, Slip.SIGN)
-    factors = np.array([mechanisms[at].factor for at in exact])
+    """Only the numbers within each typed number's `bounds` are listed."""
+    decimals, column, (low, high) = count_decimals(typed), column[:, None], bounds[:, :, None]
+    exact = mechanisms.places(Slip.DECIMAL, Slip.SIGN)
+    factors = mechanisms.factor[column, exact]
     shifted = typed[:, None] / factors
     # Computed numbers have no last digit to lose, so a shift spreads them thinner or thicker.
-    is_computed = rounding.is_computed(typed)[:, None] & rounding.is_computed(shifted)
+    is_computed = rounding.is_computed(column, typed[:, None]) & rounding.is_computed(
+        column, shifted
+    )
     shifts = (exact, shifted, np.where(is_computed, 1 / np.abs(factors), 1))
-    parts, converted = [], _conversions(typed, decimals, mechanisms, rounding)
+    parts, converted = [], _conversions(column, typed, decimals, mechanisms, rounding)
     for mechanism, meant, chance in [shifts, converted, *_keyings(typed, decimals, mechanisms)]:
-        chance = np.broadcast_to(chance, meant.shape)
-        rows, slots = np.nonzero((chance > 0) & (meant >= bounds[0]) & (meant <= bounds[1]))
-        mechanism = np.broadcast_to(mechanism, meant.shape[1])
-        parts.append(Candidates(rows, mechanism[slots], meant[rows, slots], chance[rows, slots]))
+        at = np.flatnonzero((chance > 0) & (meant >= low) & (meant <= high))
+        rows = at // meant.shape[1]
+        mechanism = np.broadcast_to(mechanism, meant.shape[1])[at - rows * meant.shape[1]]
+        parts.append(Candidates(rows, mechanism, meant.take(at), chance.take(at)))
     found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
     found = found._replace(meant=found.meant.round(9))
     kept = np.flatnonzero(found.meant != typed[found.typed])
@@ -51,33 +54,26 @@ def list_candidates(
 _Block = tuple[Indexes, Floats, Floats]
 
 
-def _find(mechanisms: Sequence[Mechanism], *slips: Slip) -> Indexes:
-    return np.array(
-        [at for at, mechanism in enumerate(mechanisms) if mechanism.slip in slips], np.intp
-    )
-
-
 def _conversions(
-    typed: Floats, decimals: Indexes, mechanisms: Sequence[Mechanism], rounding: Rounding
+    column: Indexes, typed: Floats, decimals: Indexes, mechanisms: Mechanisms, rounding: Rounding
 ) -> _Block:
     """A rounded number in a foreign unit stands for a stretch of this column's numbers."""
-    converted = _find(mechanisms, Slip.UNIT, Slip.FACTOR)
-    factors, offsets = np.array(
-        [(mechanisms[at].factor, mechanisms[at].offset) for at in converted]
-    ).T
-    meant = ((typed[:, None] - offsets) / factors).round(rounding.decimals)
+    converted, own_decimals = mechanisms.places(Slip.UNIT, Slip.FACTOR), rounding.decimals[column]
+    factors, offsets = mechanisms.factor[column, converted], mechanisms.offset[column, converted]
+    meant = rounded((typed[:, None] - offsets) / factors, own_decimals)
     # It is written as the column's numbers are, or about as finely as they are.
-    usual = np.full(len(factors), max(rounding.decimals, 1))
-    alike = np.clip(np.rint(rounding.decimals - np.log10(factors)), 0, 2)
-    written = np.array([mechanisms[at].decimals for at in converted], float)
-    places = np.where(np.isnan(written), [usual, alike], written)[:, None]
+    usual = np.broadcast_to(np.maximum(own_decimals, 1), factors.shape)
+    alike = np.clip(np.rint(own_decimals - np.log10(factors)), 0, 2)
+    written = mechanisms.decimals[column, converted]
+    places = np.where(np.isnan(written), [usual, alike], written)
     own = 10.0 ** -decimals[:, None]
     steps = ((decimals[:, None] <= places) * 10.0**-places).mean(axis=0)
     stretch = (_SAME_DECIMALS * steps + (1 - _SAME_DECIMALS) * own / 2) / factors
-    return converted, meant, np.minimum(stretch / rounding.width(meant), 10)
+    chance = np.minimum(stretch / rounding.width(column, meant), 10)
+    return converted, meant, chance * (mechanisms.share[column, converted] > 0)
 
 
-def _keyings(typed: Floats, decimals: Indexes, mechanisms: Sequence[Mechanism]) -> Iterator[_Block]:
+def _keyings(typed: Floats, decimals: Indexes, mechanisms: Mechanisms) -> Iterator[_Block]:
     """Work on the digits as one whole number. Axes: typed number, place from the right, digit."""
     point = decimals[:, None, None]
     whole = np.rint(np.abs(typed) * 10.0**decimals)[:, None, None]
@@ -94,7 +90,7 @@ def _keyings(typed: Floats, decimals: Indexes, mechanisms: Sequence[Mechanism]) 
     def block(slip: Slip, meant: Floats, chance: Floats) -> _Block:
         meant, chance = np.broadcast_arrays(meant * signed, chance * keyed)
         return (
-            _find(mechanisms, slip),
+            mechanisms.places(slip),
             meant.reshape(len(typed), -1),
             chance.reshape(len(typed), -1),
         )

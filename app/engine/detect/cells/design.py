@@ -1,33 +1,40 @@
-"""A table's measurements as matrices, with what the rules and a patient's other visits say."""
+"""A table's measurements in long form, with what the rules and a patient's other visits say."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.detect.cells.marginal import FEW_VALUES, Marginal
-from app.engine.detect.cells.regression import Covariates
-from app.engine.detect.records.timeline import previous_known
-from app.engine.measures.measure import ADULT_YEARS, RelationKind, Zero
+from app.engine.detect.cells.marginal import FEW_VALUES
+from app.engine.detect.cells.sparse import CellIndex, Ragged, in_blocks, pick
+from app.engine.measures.measure import Relation, RelationKind, Zero
 from app.engine.tables.columns import CATEGORIES, Column
-from app.engine.tables.measured import Breach, ages, find_breaches, measured, written
+from app.engine.tables.measured import Breach, ages, find_breaches, is_doubted, written_cells
 from app.engine.tables.table import Table
 
 ORDERS = (RelationKind.ABOVE, RelationKind.AT_LEAST)
 _MAX_LEVELS, _MAX_INDICATORS = 6, 60
-_FARTHEST_SCORE = 8.0  # Beyond it, a farther value says nothing more about its row.
 
 
 @dataclass(frozen=True)
 class Design:
-    values: Floats  # NaN where a cell is blank, censored, estimated or a 0 that the rules settle.
+    """A cell is left out where it is blank, censored, estimated or a 0 that the rules settle."""
+
+    columns: Sequence[Column]
+    # For each cell.
+    column: Indexes
+    row: Indexes
+    values: Floats
     impossible: Mask
+    unusual: Mask
+    critical: Mask
+    # For each row.
     breaches: tuple[Breach, ...]
     indicators: Floats  # A line for each common level of a category.
-    ages: Floats  # For each row, in years; or NaN.
+    ages: Floats  # In years; or NaN.
     patients: Indexes | None  # Where patients have several rows, which then lie together.
 
     @classmethod
@@ -38,127 +45,146 @@ class Design:
         levels: Mapping[str, Sequence[object]],
         patients: Indexes | None,
     ) -> "Design":
-        values, years = np.array([measured(table, column) for column in columns]), ages(table)
-        impossible = np.array(
-            [c.assess(values[at], years).impossible for at, c in enumerate(columns)]
-        )
+        years, parts = ages(table), []
+        for at, column in enumerate(columns):
+            rows, values = written_cells(table, column)
+            kept = ~is_doubted(column, values)
+            # A 0 that cannot be meant here may belong next door.
+            neighbours = columns[max(at - 1, 0) : at + 2]
+            if column.zero is Zero.MISSING and any(each.zero is Zero.REAL for each in neighbours):
+                kept |= values == 0
+            rows, values = rows[kept], values[kept]
+            found = column.assess(values, years[rows])
+            verdicts = found.impossible, found.unusual, found.critical
+            parts.append((np.full(len(rows), at), rows, values, *verdicts))
         indicators = [np.empty((0, table.row_count))]
         for name, labels in levels.items():
             series = table.values[name].to_pandas()
             indicators.append(np.where(series.isna(), np.nan, [series == each for each in labels]))
+        owner, rows, values, impossible, unusual, critical = map(
+            np.concatenate, zip(*parts, strict=True)
+        )
+        cells = owner, rows, values, impossible, unusual, critical
+        design = cls(columns, *cells, (), np.vstack(indicators), years, patients)
         # An impossible value accounts for a broken rule, and says nothing about the others in it.
-        breaches = find_breaches(table.relations, columns, np.where(impossible, np.nan, values))
-        for at, column in enumerate(columns):
-            # A 0 that cannot be meant here may belong next door.
-            neighbours = columns[max(at - 1, 0) : at + 2]
-            if column.zero is Zero.MISSING and any(each.zero is Zero.REAL for each in neighbours):
-                is_zero = written(table, column) == 0
-                values[at, is_zero], impossible[at, is_zero] = 0, True
-        return cls(values, impossible, breaches, np.vstack(indicators), years, patients)
+        return replace(design, breaches=design.find_breaches(table.relations, design.possible))
+
+    @property
+    def row_count(self) -> int:
+        return len(self.ages)
 
     @cached_property
-    def filled(self) -> list[Indexes]:
-        """The rows in which each column has a value."""
-        return [np.flatnonzero(line) for line in ~np.isnan(self.values)]
+    def by_column(self) -> Ragged:
+        return Ragged(self.column, self.values, len(self.columns))
 
-    def take(self, rows: Indexes) -> "Design":
-        breaches = tuple(breach._replace(broken=breach.broken[rows]) for breach in self.breaches)
-        patients = None if self.patients is None else self.patients[rows]
-        cells = self.values[:, rows], self.impossible[:, rows]
-        return Design(*cells, breaches, self.indicators[:, rows], self.ages[rows], patients)
+    @cached_property
+    def index(self) -> CellIndex:
+        return CellIndex(self.column, self.row, (len(self.columns), self.row_count))
 
-    def rows_with(self, cells: Mask) -> Indexes:
+    @property
+    def possible(self) -> Floats:
+        return np.where(self.impossible, np.nan, self.values)
+
+    def beside(self, cells: Indexes, offsets: Indexes) -> Indexes:
+        """The cells this many columns further on in the same rows; or -1."""
+        column = (self.column[cells] + offsets).clip(-1, len(self.columns))
+        return self.index.find(column, self.row[cells])
+
+    def rows_of(self, cells: Mask | Indexes) -> Mask:
+        """The rows that hold any of these cells."""
+        rows = np.zeros(self.row_count, bool)
+        rows[self.row[cells]] = True
+        return rows
+
+    def patients_of(self, cells: Mask | Indexes) -> Mask:
         """The rows that hold any of these cells, and the same patients' other rows."""
-        rows = cells.any(axis=0)
-        if self.patients is not None:
-            rows = np.isin(self.patients, self.patients[rows])
-        return np.flatnonzero(rows)
+        if self.patients is None:
+            return self.rows_of(cells)
+        return np.isin(self.patients, self.patients[self.row[cells]], kind="table")
 
-    def contradicted(self, *kinds: RelationKind) -> Mask:
-        cells = np.zeros(self.values.shape, bool)
-        for breach in self.breaches:
-            cells[breach.columns] |= breach.broken & (breach.relation.kind in kinds)
-        return cells
+    @cached_property
+    def spans(self) -> Indexes:
+        """For each row, where its patient's rows start and stop."""
+        if self.patients is None:
+            return np.arange(self.row_count) + np.array([[0], [1]])
+        return np.array([self.patients.searchsorted(self.patients, s) for s in ("left", "right")])
 
-    def obeys_a_formula(self) -> Mask:
-        cells, usable = (
-            np.zeros(self.values.shape, bool),
-            ~(np.isnan(self.values) | self.impossible),
-        )
-        for breach in self.breaches:
-            if breach.relation.kind is RelationKind.PRODUCT:
-                cells[breach.columns] |= usable[breach.columns].all(axis=0) & ~breach.broken
-        return cells
+    def first_of_series(self, cells: Indexes) -> Indexes:
+        """One of these cells for each column and patient."""
+        series = self.column[cells] * self.row_count + self.spans[0, self.row[cells]]
+        return cells[np.diff(series, prepend=-1) != 0]
 
-    def scores(self, marginals: Sequence[Marginal], hidden: Mask) -> Floats:
-        scores = np.full(self.values.shape, np.nan)
-        for at, rows in enumerate(self.filled):
-            scores[at, rows] = marginals[at].scale.forward(self.values[at, rows])
-        return np.where(hidden, np.nan, scores)
+    def other_visits(self, entries: Floats, column: Indexes, row: Indexes) -> Floats:
+        """For each place, the same patient's nearest entries in its column that are not NaN.
 
-    def covariates(self, marginals: Sequence[Marginal], hidden: Mask) -> Covariates:
-        """Each column's z-score and its curvature, the other visits' z-scores, the categories."""
-        scores = self.scores(marginals, hidden).clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
-        blocks = [scores, np.sqrt(1 + scores**2)]
-        if self.patients is not None:  # The nearest visits follow a trend; a median ignores a slip.
-            others = self.other_visits(scores)
-            blocks += [_median(others[:2]), _median(others)]
-        matrix = np.vstack([*blocks, self.indicators])
-        return Covariates(matrix, self.ages < ADULT_YEARS)
-
-    def source_columns(self, covariates: Indexes) -> Indexes:
-        """The columns of the same row from which these covariates come."""
-        return covariates[covariates < 2 * len(self.values)] % len(self.values)
-
-    def is_history(self, covariates: Indexes, column: int) -> bool:
-        """Whether any of these covariates holds the column's other visits."""
-        own = (2 + np.arange(2)) * len(self.values) + column
-        return self.patients is not None and bool(np.isin(covariates, own).any())
-
-    def other_visits(self, matrix: Floats) -> Floats:
-        """For each cell, the same patient's nearest entries that are not NaN.
-
-        The layers are the nearest earlier and later, then the next nearest of each.
+        The lines are the nearest earlier and later, then the next nearest of each.
         """
         if self.patients is None:
-            return np.full((1, *matrix.shape), np.nan)
-        earlier = _earlier(matrix, self.patients)
-        later = [layer[:, ::-1] for layer in _earlier(matrix[:, ::-1], self.patients[::-1])]
-        return np.array([earlier[0], later[0], earlier[1], later[1]])
+            return np.full((1, len(row)), np.nan)
+        is_known = ~np.isnan(entries)
+        counts = np.append(0, is_known.cumsum())
+        known = np.append(entries[is_known], np.nan)
 
+        def nearest(column: Indexes, row: Indexes) -> Floats:
+            edges = row, row + 1, *self.spans.take(row, axis=1)
+            own, later, first, stop = (counts[self.index.before(column, each)] for each in edges)
+            places = np.array([own - 1, later, own - 2, later + 1])
+            return known[np.where((places >= first) & (places < stop), places, -1)]
 
-def _median(layers: Floats) -> Floats:
-    count = (~np.isnan(layers)).sum(axis=0)
-    middles = np.array([np.maximum(count - 1, 0) // 2, count // 2])
-    return np.take_along_axis(np.sort(layers, axis=0), middles, axis=0).mean(axis=0)
+        return in_blocks(nearest, column, row)
 
+    def find_breaches(self, relations: Sequence[Relation], values: Floats) -> tuple[Breach, ...]:
+        """The rules, tested on these values in place of the cells' own."""
+        names, lines = {name for each in relations for name in each.names}, {}
+        for at in (at for at, column in enumerate(self.columns) if column.name in names):
+            own, lines[at] = self.by_column.slices[at], np.full(self.row_count, np.nan)
+            lines[at][self.row[own]] = values[own]
+        return find_breaches(relations, self.columns, lines)
 
-def _earlier(matrix: Floats, patients: Indexes) -> list[Floats]:
-    latest = previous_known(~np.isnan(matrix), patients)
-    first = np.where(latest >= 0, np.take_along_axis(matrix, latest, axis=1), np.nan)
-    return [first, np.where(latest >= 0, np.take_along_axis(first, latest, axis=1), np.nan)]
+    def cells_of(self, breach: Breach, rows: Mask | None = None) -> Indexes:
+        """A line for each of the rule's columns, in the rows that break it or in these."""
+        chosen = np.flatnonzero(breach.broken if rows is None else rows)
+        return self.index.find(np.array(breach.columns)[:, None], chosen)
 
+    def contradicted(self, *kinds: RelationKind) -> Mask:
+        cells = np.zeros(len(self.values), bool)
+        for breach in self.breaches:
+            if breach.relation.kind in kinds:
+                cells[self.cells_of(breach)] = True
+        return cells
 
-def mending_bounds(breaches: Iterable[Breach], columns: Sequence[Column], values: Floats) -> Floats:
-    """What a cell's correction must lie between to mend an order that it breaks; or NaN.
+    def obeys_a_formula(self, cells: Indexes) -> Mask:
+        obeys, rows = np.zeros(len(self.values), bool), self.rows_of(cells)
+        for breach in self.breaches:
+            if breach.relation.kind is RelationKind.PRODUCT:
+                terms = self.cells_of(breach, rows & ~breach.broken)
+                obeys[terms[:, ~pick(self.impossible, terms, True).any(axis=0)]] = True
+        return obeys[cells]
 
-    The axes are column, lower or upper, and row.
-    """
-    bounds = np.full((len(columns), 2, values.shape[1]), np.nan)
-    for breach in breaches:
-        if breach.relation.kind in ORDERS:
+    def mending_bounds(self, cells: Indexes, *, if_broken: bool) -> Floats:
+        """What each cell's correction must lie between to keep its row's orders; or NaN."""
+        bounds = np.full((2, len(cells)), np.nan)
+        by_column = Ragged(self.column[cells], cells, len(self.columns))
+        for breach in (each for each in self.breaches if each.relation.kind in ORDERS):
             for side, (own, other) in enumerate((breach.columns, breach.columns[::-1])):
-                base, unit = columns[other].to_base(values[other, breach.broken]), columns[own].unit
-                bounds[own, side, breach.broken] = unit.from_base(base) if unit else base
-    return bounds
+                at = np.arange(*by_column.bounds[own : own + 2])
+                at = at[breach.broken[self.row[cells[at]]]] if if_broken else at
+                others = self.beside(cells[at], np.array(other - own))
+                others[pick(self.impossible, others, True)] = -1
+                base = self.columns[other].to_base(pick(self.values, others, np.nan))
+                unit = self.columns[own].unit
+                bounds[side, at] = unit.from_base(base) if unit else base
+        return bounds
 
 
 def common_levels(table: Table) -> dict[str, list[object]]:
     """The levels of the categories that are frequent enough to inform a measurement."""
     levels: dict[str, list[object]] = {}
     for column in table.with_role(*CATEGORIES):
+        if sum(map(len, levels.values())) >= _MAX_INDICATORS:
+            break
         counts: pd.Series = table.values[column.name].to_pandas().value_counts()
         common = list(counts.index[counts >= FEW_VALUES / 2][:_MAX_LEVELS])
-        if len(common) > 1 and sum(map(len, levels.values())) < _MAX_INDICATORS:
+        if len(common) > 1:
             levels[column.name] = common[1:] if len(common) == 2 else common
     return levels

@@ -1,6 +1,6 @@
 """The noisy channel: the probability of a cell's number if it is real, and under each mechanism."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,27 +8,27 @@ from typing import NamedTuple
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.detect.cells.candidates import list_candidates
-from app.engine.detect.cells.density import CENTRE, Density, Placed
-from app.engine.detect.cells.design import Design, mending_bounds
+from app.engine.detect.cells.candidates import Candidates, list_candidates
+from app.engine.detect.cells.density import CENTRE, TAIL_MASS, Density
+from app.engine.detect.cells.design import Design
 from app.engine.detect.cells.marginal import FEW_VALUES, SELDOM
-from app.engine.measures.measure import RelationKind, Zero
-from app.engine.plausibility.codes import CODES
+from app.engine.detect.cells.mechanisms import Mechanisms
+from app.engine.detect.cells.sparse import blocks, expand, pick
+from app.engine.measures.measure import Range, Zero
 from app.engine.plausibility.limits import count_decimals
-from app.engine.plausibility.slips import SYSTEMATIC, UNEXPLAINED, Mechanism, Slip
+from app.engine.plausibility.slips import SYSTEMATIC, UNEXPLAINED, Slip
 from app.engine.tables.columns import Column
 
 NEVER = 1e-40  # The probability of an impossible number, kept above 0 so that odds are finite.
-_SURPRISING = 0.15  # Of the likeliest number's probability. Other cells are not weighed.
+CANDIDATE_COST = 16  # For `blocks`. A cell has more candidates, but they come a slip at a time.
 _HABIT_RATE, _HABIT_CELLS, _SURE_HABIT_CELLS = 0.005, 2.5, 20
 _NEAR_WIDTH, _WILD_ORDERS = 2.5, 40  # In interquartile ranges, and in natural logarithms.
-_OPPOSED = -0.5  # The slope of one z-score on another.
 _COPIED_FROM = 15  # Columns on each side.
 
 
 def materiality(change: Floats) -> Floats:
     """A slip within one interquartile range seldom shows or matters, so it counts for little."""
-    return np.maximum(np.minimum(np.abs(change), 1) ** 4, SELDOM)
+    return np.maximum((np.minimum(np.abs(change), 1) ** 2) ** 2, SELDOM)
 
 
 class Corrections(NamedTuple):
@@ -40,187 +40,157 @@ class Corrections(NamedTuple):
     mass: Floats
 
 
-class Evidence(NamedTuple):
-    """About those cells of one column that are worth weighing."""
+class Ranges:
+    """One range for each column."""
 
-    rows: Indexes
-    values: Floats
-    real: Floats
-    masses: Floats  # A line for each cell and a column for each mechanism, without their rates.
-    corrections: list[Corrections]
+    def __init__(self, ranges: Sequence[Range]):
+        self.low = np.array([-np.inf if each.low is None else each.low for each in ranges])
+        self.high = np.array([np.inf if each.high is None else each.high for each in ranges])
+
+    def exclude(self, column: Indexes, values: Floats) -> Mask:
+        return (values < self.low[column]) | (values > self.high[column])
 
 
 @dataclass(frozen=True)
-class ColumnModel:
-    column: Column
+class Channel:
+    columns: Sequence[Column]
     density: Density
-    mechanisms: Sequence[Mechanism]
-    rates: Floats
-    count: int  # The values that it was fitted to.
+    mechanisms: Mechanisms
+    rates: Floats  # For each column and mechanism.
+    counts: Indexes  # The values that each column was fitted to.
 
     @cached_property
-    def slips(self) -> Indexes:
-        return np.array([mechanism.slip for mechanism in self.mechanisms], np.intp)
-
-    def index(self, slip: Slip) -> int:
-        return int((self.slips == slip).argmax())
-
-    def slips_of(self, mechanisms: Indexes) -> Indexes:
-        """-1 stays -1, since it takes what is appended."""
-        return np.append(self.slips, -1)[mechanisms]
+    def limits(self) -> Ranges:
+        return Ranges([column.limits for column in self.columns])
 
     @cached_property
-    def swaps(self) -> dict[int, int]:
-        """The mechanism of a swap with each partner."""
-        return {each.partner: at for at, each in enumerate(self.mechanisms) if each.partner >= 0}
+    def usual(self) -> Ranges:
+        return Ranges([column.usual for column in self.columns])
+
+    @cached_property
+    def is_known(self) -> Mask:
+        return np.array([bool(column.measure) for column in self.columns])
+
+    @cached_property
+    def zero_is(self) -> dict[Zero, Mask]:
+        return {zero: np.array([each.zero is zero for each in self.columns]) for zero in Zero}
 
     @cached_property
     def habits(self) -> Mask:
-        """The mechanisms that the column shows again and again."""
+        """The mechanisms that a column shows again and again."""
         # A pressure in cmHg and one that lost its zero are the same habit under two names.
-        factors = np.array([m.factor if m.factor != 1 else np.nan for m in self.mechanisms])
-        rates = np.maximum(self.rates, np.isclose(factors, factors[:, None]) @ self.rates)
-        cells = np.clip(_HABIT_RATE * self.count, _HABIT_CELLS, _SURE_HABIT_CELLS)
-        cells = np.where(self.slips == Slip.CODE, _HABIT_CELLS, cells)
-        return (rates * self.count >= cells) & self.may_be_habit
+        rescaled = self.mechanisms.places(Slip.DECIMAL, Slip.UNIT, Slip.FACTOR)
+        factors, rates = self.mechanisms.factor[:, rescaled], self.rates.copy()
+        is_same = np.isclose(factors[:, None], factors[:, :, None]) & (factors != 1)[:, None]
+        summed = np.einsum("cab,cb->ca", is_same, rates[:, rescaled])
+        rates[:, rescaled] = np.maximum(rates[:, rescaled], summed)
+        counts = self.counts[:, None]
+        cells = np.clip(_HABIT_RATE * counts, _HABIT_CELLS, _SURE_HABIT_CELLS)
+        cells = np.where(self.mechanisms.are(Slip.CODE), _HABIT_CELLS, cells)
+        return (rates * counts >= cells) & self.may_be_habit
 
     @cached_property
     def may_be_habit(self) -> Mask:
         """A known measure is written in its own units only."""
-        is_foreign = (self.slips == Slip.FACTOR) & bool(self.column.measure)
-        return np.isin(self.slips, SYSTEMATIC) & ~is_foreign
+        is_foreign = self.mechanisms.are(Slip.FACTOR) & self.is_known[:, None]
+        return self.mechanisms.are(*SYSTEMATIC) & ~is_foreign
 
     @cached_property
     def unexplained(self) -> Mask:
         """The mechanisms that show a value to be wrong, and say nothing of its cause."""
-        return np.isin(self.slips, UNEXPLAINED) | ((self.slips == Slip.FACTOR) & ~self.habits)
+        are = self.mechanisms.are
+        return are(*UNEXPLAINED) | (are(Slip.FACTOR) & ~self.habits)
 
-    def real(self, values: Floats, forecast: Floats) -> Floats:
+    @cached_property
+    def _reach(self) -> Floats:
+        """No correction lies beyond these."""
+        limits, marginal = np.array([self.limits.low, self.limits.high]), self.density.marginal
+        ends = [*marginal.tame, *marginal.spikes, *np.where(np.isinf(limits), np.nan, limits)]
+        return np.array([np.fmin.reduce(ends), np.fmax.reduce(ends)])
+
+    def real(self, column: Indexes, values: Floats, placed: Floats, forecast: Floats) -> Floats:
         """The probability of each number for a real patient."""
-        barred = self.column.limits.excludes(values)
-        barred &= (values != 0) | (self.column.zero is not Zero.REAL)
-        return self.density.probability(self.density.place(values), forecast) * ~barred + NEVER
+        barred = self.limits.exclude(column, values)
+        barred &= (values != 0) | ~self.zero_is[Zero.REAL][column]
+        return self.density.probability(column, placed, forecast) * ~barred + NEVER
 
-    def weigh(self, values: Floats, forecast: Floats, bounds: Floats) -> tuple[Floats, Corrections]:
-        """The masses of the mechanisms that touch one cell alone."""
-        found = self._read_back(values, forecast)
-        low, high = bounds[:, found.cell]
-        # A correction that leaves a rule broken needs a second mistake.
-        found.mass[(found.meant < low) | (found.meant > high)] *= SELDOM
-        if self.column.zero is Zero.MISSING:
-            found.mass[values[found.cell] == 0] = 0
-        size = len(self.mechanisms)
-        masses = np.bincount(found.cell * size + found.mechanism, found.mass, len(values) * size)
-        table = masses.reshape(len(values), size).astype(np.float64)
-        is_code = self.slips == Slip.CODE
-        table[:, is_code] = values[:, None] == np.array([m.code for m in self.mechanisms])[is_code]
-        if self.column.measure and self.count < FEW_VALUES:  # Too few to tell a 99 from a code.
-            table[:, is_code] *= self.column.usual.excludes(values)[:, None]
-        density, spread = self.density, self.density.marginal.spread
-        distance = (values - density.marginal.scale.backward(forecast[CENTRE])) / spread
+    def real_alone(self, column: Indexes, values: Floats) -> Floats:
+        """The same, without the row's help."""
+        placed = self.density.place(column, values)
+        return self.real(column, values, placed, self.density.alone.take(column, axis=1))
+
+    def weigh(self, design: Design, cells: Indexes, forecast: Floats) -> Floats:
+        """For each cell, the mass of each mechanism that touches it alone, without its rate."""
+        size, bounds = len(self.mechanisms.slips), design.mending_bounds(cells, if_broken=True)
+        table, column, values = (
+            np.empty((len(cells), size)),
+            design.column[cells],
+            design.values[cells],
+        )
+        # A number's candidates are listed once for each block in which it stands.
+        order = np.lexsort((values, column))
+        for at in (order[block] for block in blocks(len(cells), CANDIDATE_COST)):
+            found = self.read_back(column[at], values[at], forecast[:, at], bounds[:, at])
+            masses = np.bincount(found.cell * size + found.mechanism, found.mass, len(at) * size)
+            table[at] = masses.reshape(-1, size)
+        codes = self.mechanisms.places(Slip.CODE)
+        # A few values cannot tell a 99 from a code.
+        is_few = (self.is_known & (self.counts < FEW_VALUES))[column]
+        may_be_code = np.where(is_few & ~self.usual.exclude(column, values), np.nan, values)
+        table[:, codes] = may_be_code[:, None] == self.mechanisms.code[:, codes][column]
+        density, spread = self.density, self.density.marginal.spread[column]
+        distance = (values - density.marginal.scale.backward(column, forecast[CENTRE])) / spread
         own_step = 10.0 ** -count_decimals(values)
-        width = density.rounding.width(values) + SELDOM * np.minimum(own_step, spread)
+        width = density.rounding.width(column, values) + SELDOM * np.minimum(own_step, spread)
         near = width / (np.pi * _NEAR_WIDTH * spread * (1 + (distance / _NEAR_WIDTH) ** 2))
         wild = own_step / (_WILD_ORDERS * (np.abs(values) + own_step))
-        # In the order of `Slip`. The caller knows whether the row holds a value twice.
-        unnamed = np.array([self.real(values, density.alone), near, wild, np.ones(len(values))])
-        is_unnamed = np.isin(self.slips, (*UNEXPLAINED, Slip.COPIED))
-        table[:, is_unnamed] = (unnamed * materiality(distance)).T
-        return table, found
+        # In the order of `Slip`.
+        unnamed = np.array([self.real_alone(column, values), near, wild, _copies(design, cells)])
+        table[:, self.mechanisms.are(*UNEXPLAINED, Slip.COPIED)] = (
+            unnamed * materiality(distance)
+        ).T
+        return table
 
-    def _read_back(self, values: Floats, forecast: Floats) -> Corrections:
-        """List candidates once for each distinct number, then judge them for each patient."""
-        density, marginal, limits = self.density, self.density.marginal, self.column.limits
-        distinct, inverse = np.unique(values, return_inverse=True)
-        reach = np.array([*marginal.tame, *marginal.spikes, limits.low, limits.high], float)
-        bounds = np.nanmin(reach), np.nanmax(reach)
-        found = list_candidates(distinct, self.mechanisms, density.rounding, bounds)
+    def read_back(
+        self, column: Indexes, values: Floats, forecast: Floats, bounds: Floats
+    ) -> Corrections:
+        """List candidates once for each run of one number, then judge them for each patient."""
+        density, marginal = self.density, self.density.marginal
+        is_new = (np.diff(values, prepend=np.nan) != 0) | (np.diff(column, prepend=-1) != 0)
+        owners, distinct, inverse = column[is_new], values[is_new], is_new.cumsum() - 1
+        reach = self._reach[:, owners]
+        found = list_candidates(owners, distinct, self.mechanisms, density.rounding, reach)
         # Units and decimal points go astray for very ill patients too.
-        is_plain = np.isin(self.slips, (Slip.UNIT, Slip.DECIMAL))[found.mechanism]
-        kept = (is_plain | ~marginal.is_wild(found.meant)) & ~limits.excludes(found.meant)
-        typed, mechanism, meant, chance = (part[kept] for part in found)
-        chance = chance * materiality((meant - distinct[typed]) / marginal.spread)
-        counts = np.bincount(typed, minlength=len(distinct))
-        starts, sizes = (counts.cumsum() - counts)[inverse], counts[inverse]
-        cell = np.repeat(np.arange(len(values)), sizes)
-        at = np.arange(len(cell)) + (starts - (sizes.cumsum() - sizes))[cell]
-        score, width, rare = density.place(meant)
-        placed = Placed(score[at], width[at], (rare * is_plain[kept])[at])
-        mass = density.probability(placed, forecast.repeat(sizes, axis=1)) * chance[at]
-        return Corrections(cell, mechanism[at], meant[at], mass)
+        is_plain, owner = (
+            self.mechanisms.are(Slip.UNIT, Slip.DECIMAL)[found.mechanism],
+            owners[found.typed],
+        )
+        kept = is_plain | ~marginal.is_wild(owner, found.meant)
+        kept &= ~self.limits.exclude(owner, found.meant)
+        kept &= ((distinct != 0) | ~self.zero_is[Zero.MISSING][owners])[found.typed]
+        chosen = np.flatnonzero(kept)
+        typed, mechanism, meant, chance = Candidates._make(part[chosen] for part in found)
+        owner = owner[chosen]
+        chance *= materiality((meant - distinct[typed]) / marginal.spread[owner])
+        placed = density.place(owner, meant)
+        placed[TAIL_MASS] *= is_plain[chosen]
+        starts = typed.searchsorted(np.arange(len(distinct) + 1))
+        cell, at = expand(starts[inverse], starts[inverse + 1])
+        mass = density.probability(owner[at], placed.take(at, axis=1), forecast.take(cell, axis=1))
+        mass, meant = mass * chance[at], meant[at]
+        if not np.isnan(
+            bounds
+        ).all():  # A correction that leaves a rule broken needs a second slip.
+            mass[(meant < bounds[0, cell]) | (meant > bounds[1, cell])] *= SELDOM
+        return Corrections(cell, mechanism[at], meant, mass)
 
 
-class _Move(NamedTuple):
-    """Two cells whose numbers both belong elsewhere: a swap, or part of a shifted row."""
-
-    columns: list[int]
-    is_swap: bool
-    rows: Indexes
-    restored: Floats  # The probability of the two numbers, each where it belongs.
-
-
-def weigh_cells(models: Sequence[ColumnModel], design: Design, forecasts: Floats) -> list[Evidence]:
-    values, real = design.values, np.ones(design.values.shape)
-    ruled_out = design.impossible | design.contradicted(*RelationKind)
-    suspect = ruled_out.copy()
-    for at, (model, rows) in enumerate(zip(models, design.filled, strict=True)):
-        own, forecast = values[at, rows], forecasts[at].take(rows, axis=1)
-        real[at, rows] = chances = model.real(own, forecast)
-        is_code = np.isin(own, CODES) & ~model.density.marginal.is_spike(own)
-        suspect[at, rows] |= is_code | (chances < _SURPRISING * model.density.peak(forecast))
-    real[design.impossible] = NEVER
-    moves = list(_find_moves(models, values, suspect, ruled_out))
-    for move in moves:
-        suspect[np.ix_(np.array(move.columns), move.rows)] = True
-    bounds = mending_bounds(design.breaches, [model.column for model in models], values)
-    evidence, total = [], real.copy()
-    for at, model in enumerate(models):
-        rows = np.flatnonzero(suspect[at])
-        own = values[at, rows]
-        masses, corrections = np.zeros((0, len(model.rates))), []
-        if len(rows):
-            masses, found = model.weigh(own, forecasts[at][:, rows], bounds[at][:, rows])
-            near = values[max(at - _COPIED_FROM, 0) : at + _COPIED_FROM + 1, rows]
-            masses[:, model.index(Slip.COPIED)] *= ((near == own).sum(axis=0) - 1) / len(near)
-            total[at, rows] += masses @ model.rates
-            corrections.append(found)
-        evidence.append(Evidence(rows, own, real[at, rows], masses, corrections))
-    for move in moves:  # Each cell's move is set against every other account of its companion.
-        for at, other in (move.columns, move.columns[::-1]):
-            mechanism = models[at].swaps[other] if move.is_swap else models[at].index(Slip.SHIFTED)
-            cells = np.searchsorted(evidence[at].rows, move.rows)
-            mass = move.restored / total[other, move.rows]
-            evidence[at].masses[cells, mechanism] += mass
-            if move.is_swap:
-                swaps, meant = np.full(len(cells), mechanism), values[other, move.rows]
-                evidence[at].corrections.append(Corrections(cells, swaps, meant, mass))
-    return evidence
-
-
-def _find_moves(
-    models: Sequence[ColumnModel], values: Floats, suspect: Mask, ruled_out: Mask
-) -> Iterator[_Move]:
-    """A move needs a value that is surprising, and that few patients have."""
-    marginals = [model.density.marginal for model in models]
-    odd = ruled_out | suspect & [m.is_odd(line) for m, line in zip(marginals, values, strict=True)]
-    for a, model in enumerate(models):
-        # Two shares of one whole, as in a blood count, look swapped in every patient at one end.
-        opposed = model.density.predictors[model.density.regression.slopes_alone < _OPPOSED]
-        moves = [([a, b], [b, a]) for b in model.swaps if b > a]
-        shifts = ([a - 1, a], [a + 1, a + 2]) if a + 1 < len(models) else ()
-        moves += [([a, a + 1], homes) for homes in shifts if 0 <= homes[0] < len(models) - 1]
-        for pair, homes in moves:
-            is_swap, b = pair == homes[::-1], pair[1]
-            needed = ruled_out if is_swap and b in opposed else odd
-            rows = np.flatnonzero(needed[a] | needed[b])
-            if not is_swap:  # The cell that a shift runs into is a copy, or out of place too.
-                last, outer = (a, a - 1) if homes[0] < a else (b, b + 1)
-                rows = rows[(values[outer, rows] == values[last, rows]) | odd[outer, rows]]
-            cells = values[np.ix_(np.array(pair), rows)]
-            is_wild = marginals[homes[0]].is_wild(cells[0]) | marginals[homes[1]].is_wild(cells[1])
-            if (kept := ~(is_wild | np.isnan(cells).any(axis=0))).any():
-                restored = materiality((cells[0, kept] - cells[1, kept]) / marginals[a].spread)
-                # Without the row's help, since a forecast may rest on the other misplaced value.
-                for line, home in zip(cells[:, kept], homes, strict=True):
-                    restored *= models[home].real(line, models[home].density.alone)
-                yield _Move(pair, is_swap, rows[kept], restored)
+def _copies(design: Design, cells: Indexes) -> Floats:
+    """The share of the nearby columns that hold each cell's number too."""
+    column, count, copies = design.column[cells], len(design.columns), np.zeros(len(cells))
+    values, reach = design.values[cells], min(_COPIED_FROM, count - 1)
+    offsets = np.arange(-reach, reach + 1)[:, None]
+    for at in blocks(len(cells), len(offsets)):
+        near = pick(design.values, design.beside(cells[at], offsets), np.nan)
+        copies[at] = (near == values[at]).sum(axis=0) - 1
+    return copies / (np.minimum(column + reach + 1, count) - np.maximum(column - reach, 0))

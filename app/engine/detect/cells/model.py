@@ -1,6 +1,5 @@
 """The cell model: for every measurement, the probability that it is a slip, and which one."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -8,32 +7,32 @@ import pandas as pd
 
 from app.engine.arrays import Indexes
 from app.engine.detect.cells.design import Design, common_levels
-from app.engine.detect.cells.fitting import fit_columns
-from app.engine.detect.cells.likelihood import ColumnModel
+from app.engine.detect.cells.fitting import fit_channel
 from app.engine.detect.cells.marginal import FEW_VALUES, borrow
-from app.engine.detect.cells.posterior import infer
+from app.engine.detect.cells.posterior import Posterior
 from app.engine.detect.cells.reporting import report
 from app.engine.detect.cells.scoring import (
     Network,
+    Reference,
     describe_cells,
-    find_references,
     score_cells,
     shipped_network,
 )
-from app.engine.detect.cells.suspects import Suspects, find_panels, find_suspects
+from app.engine.detect.cells.suspects import Panels, Suspects, find_suspects
 from app.engine.detect.findings import make_findings
 from app.engine.detect.records.timeline import Timeline, has_visits
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, counting, silent
-from app.engine.tables.columns import Column, Mark
-from app.engine.tables.measured import measured
+from app.engine.tables.columns import Column
+from app.engine.tables.measured import is_doubted, written_cells
 from app.engine.tables.partitions import whole_runs, without_names
 from app.engine.tables.table import Table
 
 LEAST_VALUES = 8  # For a measure that the dictionary does not know.
 _LEAST_SAMPLE_ROWS, _LEAST_SAMPLE_VALUES, _RUN = 2000, 200, 50
-_MOST_ADDED_CELLS = 6_000_000  # For rare columns. Each takes about 250 bytes, blank or not.
-_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 400_000, 5000
+_MOST_ADDED_CELLS = 2_000_000  # For rare columns, whose rows bring their other values along.
+_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 400_000, 500
+_BLANKS_PER_CELL = 100  # In a chunk, this many blanks count as one filled cell.
 
 
 class CellModel:
@@ -72,15 +71,21 @@ class CellModel:
         order, patients = self._order(X)
         chosen = self._sample(X, order, patients)
         sample = X.take(order[chosen])
-        columns = [column for column in X.measurements if _can_model(sample, column)]
-        self.skipped_ = [column for column in X.measurements if column not in columns]
+        self.columns_: list[Column] = []
+        self.skipped_: list[Column] = []
+        for column in X.measurements:
+            (self.columns_ if _can_model(sample, column) else self.skipped_).append(column)
         self.levels_ = common_levels(sample)
-        self.columns_: list[ColumnModel] = []
-        if columns:
-            design = self._read(sample, columns, patients[chosen])
-            self.columns_, posterior, rate = fit_columns(columns, design, self.rounds)
-            self.references_ = list(find_references(self.columns_, design, posterior, rate))
-            self.panels_ = list(find_panels(self.columns_, design))
+        if self.columns_:
+            design = self._read(sample, patients[chosen])
+            self.channel_, posterior, rate = fit_channel(design, self.rounds)
+            self.reference_, self.panels_ = Reference.fit(posterior, rate), Panels.fit(posterior)
+            self.breaches_ = [
+                each._replace(broken=each.broken[:0].copy()) for each in design.breaches
+            ]
+            self.row_cost_ = (
+                len(design.values) / len(chosen) + len(self.columns_) / _BLANKS_PER_CELL
+            )
         return self
 
     def predict(
@@ -89,47 +94,35 @@ class CellModel:
         """The findings for these rows: every cell with a probability of 0.01 or more."""
         if not self.columns_ or not X.row_count:
             return make_findings(0)
-        columns = [model.column for model in self.columns_]
         order, patients = self._order(X)
-        slices = list(whole_runs(patients, max(_CHUNK_CELLS // len(columns), _LEAST_CHUNK_ROWS)))
+        size = max(int(_CHUNK_CELLS / self.row_cost_), _LEAST_CHUNK_ROWS)
         read = without_names(X)
         chunks = (
             (read.take(order[rows]), patients[rows], order[rows])
-            for rows in counting(slices, progress, "Weighing each value")
+            for rows in counting(list(whole_runs(patients, size)), progress, "Weighing each value")
         )
-        parts = defaultdict(list)
-        for found in mapper(self._weigh, chunks):
-            for at, suspects in found:
-                parts[at].append(suspects)
-        joined = {
-            at: Suspects._make(map(np.concatenate, zip(*each, strict=True)))
-            for at, each in parts.items()
-        }
-        return report(
-            self.columns_, self._read(X.slice(0, 1), columns, patients[:1]).breaches, joined
-        )
+        found = Suspects._make(map(np.concatenate, zip(*mapper(self._weigh, chunks), strict=True)))
+        by_column = np.argsort(found.column, kind="stable")
+        found = Suspects._make(each[by_column] for each in found)
+        return report(self.channel_, self.breaches_, found)
 
     def transform(self, X: Table) -> pd.DataFrame:
         """What the learned score reads, for each cell that is worth weighing, by row and column."""
         order, patients = self._order(X)
-        design = self._read(X.take(order), [model.column for model in self.columns_], patients)
-        cells = describe_cells(
-            self.columns_, self.references_, design, infer(self.columns_, design)
+        design = self._read(X.take(order), patients)
+        cells, features = describe_cells(Posterior(self.channel_, design), self.reference_)
+        names = pd.Index([column.name for column in self.columns_]).take(design.column[cells])
+        rows = order[design.row[cells]] + 1
+        return pd.DataFrame(
+            features, pd.MultiIndex.from_arrays([names, rows], names=["column", "row"])
         )
-        frames = {
-            self.columns_[at].column.name: pd.DataFrame(each, order[rows] + 1)
-            for at, rows, each in cells
-        }
-        return pd.concat(frames, names=["column", "row"])
 
-    def _weigh(self, chunk: tuple[Table, Indexes, Indexes]) -> list[tuple[int, Suspects]]:
+    def _weigh(self, chunk: tuple[Table, Indexes, Indexes]) -> Suspects:
         rows, patients, positions = chunk
-        design = self._read(rows, [model.column for model in self.columns_], patients)
-        posterior = infer(self.columns_, design)
-        network = self.network or shipped_network()
-        scores = score_cells(self.columns_, self.references_, design, posterior, network)
-        found = find_suspects(self.columns_, self.panels_, design, posterior, scores)
-        return [(at, each._replace(row=positions[each.row] + 1)) for at, each in found]
+        posterior = Posterior(self.channel_, self._read(rows, patients))
+        scores = score_cells(posterior, self.reference_, self.network or shipped_network())
+        found = find_suspects(posterior, self.panels_, scores)
+        return found._replace(row=positions[found.row] + 1)
 
     def _order(self, table: Table) -> tuple[Indexes, Indexes]:
         line = (
@@ -137,8 +130,9 @@ class CellModel:
         )
         return line.order, line.patients
 
-    def _read(self, table: Table, columns: list[Column], patients: Indexes) -> Design:
-        return Design.read(table, columns, self.levels_, patients if self.follows_visits_ else None)
+    def _read(self, table: Table, patients: Indexes) -> Design:
+        visits = patients if self.follows_visits_ else None
+        return Design.read(table, self.columns_, self.levels_, visits)
 
     def _sample(self, table: Table, order: Indexes, patients: Indexes) -> Indexes:
         """Runs of a patient's rows, so visits keep their neighbours. Rare columns add rows."""
@@ -149,19 +143,25 @@ class CellModel:
         runs = np.cumsum((positions - np.searchsorted(patients, patients)) % _RUN == 0)
         draws = np.random.default_rng(self.random_state).random(runs[-1] + 1)[runs]
         chosen = draws <= np.partition(draws, size)[size]
-        least = min(_LEAST_SAMPLE_VALUES, _MOST_ADDED_CELLS // max(len(table.measurements), 1) ** 2)
-        least = max(least, FEW_VALUES)
+        places, filled, rare = np.argsort(order), 0, []
         for column in table.measurements:
-            filled = (table.cell_marks(column.name) == Mark.VALUE)[order]
-            if (filled & chosen).sum() < least:
-                own = np.flatnonzero(filled)
-                chosen[own[np.argsort(draws[own], kind="stable")[:least]]] = True
+            own = places[written_cells(table, column)[0]]
+            filled += len(own)
+            if chosen[own].sum() < _LEAST_SAMPLE_VALUES:
+                own = np.sort(own)
+                rare.append(own[np.argsort(draws[own], kind="stable")])
+        most = _MOST_ADDED_CELLS * len(order) // max(filled * len(rare), 1)
+        least = max(min(most, _LEAST_SAMPLE_VALUES), FEW_VALUES)
+        for own in rare:
+            if chosen[own].sum() < least:
+                chosen[own[:least]] = True
         return np.flatnonzero(chosen)
 
 
 def _can_model(table: Table, column: Column) -> bool:
-    values = measured(table, column)
-    possible = values[~np.isnan(values) & ~column.assess(values).impossible]
+    values = written_cells(table, column)[1]
+    values = values[~is_doubted(column, values)]
+    possible = values[~column.assess(values).impossible]
     if column.measure:  # Where every value is impossible, the dictionary may still say why.
-        return bool(np.isfinite(values).any() and len(possible) + len(borrow(column, possible)))
+        return bool(len(values) and len(possible) + len(borrow(column, possible)))
     return len(possible) >= LEAST_VALUES and len(np.unique(possible)) > 2

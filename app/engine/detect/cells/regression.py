@@ -1,58 +1,18 @@
-"""Linear prediction of one column from a few covariates, whichever of them a row has."""
+"""Linear prediction of each column from a few covariates, whichever of them a row has."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from app.engine.arrays import Floats, Indexes, Mask
+from app.engine.arrays import Floats, Indexes
+from app.engine.detect.cells.sparse import Ragged, blocks
 
 MAX_PREDICTORS = 8  # There is one regression for each subset, so the cost is 2 to this power.
-_STAND_INS = 2  # Of them, for rows in which the best ones are blank or wrong.
+LEAST_VARIANCE = 1e-4
 _ROWS_PER_PREDICTOR = 8
-_RIDGE, _LEAST_VARIANCE = 0.05, 1e-4
-
-
-@dataclass(frozen=True)
-class Covariates:
-    matrix: Floats  # NaN where a row lacks one.
-    is_child: Mask
-
-    def select(self, predictors: Indexes, rows: Indexes) -> Floats:
-        return self.matrix[predictors].take(rows, axis=1)
-
-    @cached_property
-    def correlations(self) -> Floats:
-        """With absent entries at the mean, so that a seldom present covariate counts for little."""
-        present = ~np.isnan(self.matrix)
-        centred = np.where(present, self.matrix, 0)
-        centred -= present * (centred.sum(axis=1) / np.maximum(present.sum(axis=1), 1))[:, None]
-        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + _LEAST_VARIANCE
-        return centred @ centred.T
-
-    def choose_predictors(self, target: int, excluded: list[int]) -> Indexes:
-        """Forward selection, then the covariates that are best alone. Chance links are left out."""
-        correlations, rows = self.correlations, np.isfinite(self.matrix[target]).sum()
-        allowed = ~np.isin(np.arange(len(correlations)), excluded)
-        chance = 2 * (2 + np.log(allowed.sum() + 1)) / max(rows, 1)
-        alone = np.where(allowed, correlations[target] ** 2, 0)
-        link, variance = correlations[target], np.diag(correlations)
-        directions = np.empty((0, len(link)))
-        chosen: list[int] = []
-        while len(chosen) < MAX_PREDICTORS - _STAND_INS:
-            usable = allowed & (variance > _LEAST_VARIANCE)
-            gains = usable * link**2 / np.maximum(variance, _LEAST_VARIANCE)
-            best = int(gains.argmax())
-            if gains[best] <= chance * max(variance[target], _LEAST_VARIANCE):
-                break
-            direction = correlations[best] - directions[:, best] @ directions
-            direction /= np.sqrt(variance[best])
-            link, variance = link - direction[target] * direction, variance - direction**2
-            directions = np.vstack([directions, direction])
-            chosen.append(best)
-        ranked = np.argsort(-alone)[: 2 * MAX_PREDICTORS]
-        stand_ins = [at for at in ranked if alone[at] > chance and at not in chosen]
-        return np.array([*chosen, *stand_ins][:MAX_PREDICTORS], np.intp)
+_RIDGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -62,65 +22,106 @@ class Regression:
     Nothing is imputed, so an exact relation stays exact however many cells are blank.
     """
 
-    coefficients: Floats  # A line for each predictor, then the intercept; a column a pattern.
+    starts: Indexes  # Where each column's patterns begin. The first has no predictor.
+    coefficients: Floats  # A line for each pattern: the slopes, then the intercept.
     deviations: Floats  # The residual standard deviation of each pattern.
 
     @classmethod
-    def fit(cls, X: Floats, y: Floats, weights: Floats) -> "Regression":
-        size, grams = len(X), _gram_matrices(X, y, weights)
-        subsets = np.arange(2**size)
-        used = np.ones((len(subsets), size + 1), bool)
-        used[:, :size] = subsets[:, None] >> np.arange(size) & 1
-        rows, terms = np.maximum(grams[:, size, size], 1), used.sum(axis=1)
-        left = grams[:, :-1, :-1] * (used[:, :, None] & used[:, None, :])
-        right = grams[:, :-1, -1] * used
-        ridge = np.diag(np.append(np.full(size, _RIDGE), _LEAST_VARIANCE))
-        solved = np.linalg.solve(left + ridge, right[..., None])[..., 0]
-        squares = np.maximum(grams[:, -1, -1] - (solved * right).sum(axis=1), _LEAST_VARIANCE)
-        variances = squares / np.maximum(rows - terms, 1) * (1 + terms / rows)
-        # A row uses the best subset of what it has, judged with caution where rows are few.
-        cost = variances * (1 + terms / rows + 2 / np.sqrt(rows))
-        cost[(rows < _ROWS_PER_PREDICTOR * (terms + 1)) & (subsets > 0)] = np.inf
-        best = subsets
-        for bit in range(size):
-            without = best[subsets & ~(1 << bit)]
-            best = np.where(cost[without] <= cost[best], without, best)
-        return cls(np.ascontiguousarray(solved[best].T), np.sqrt(variances[best]))
+    def fit(cls, sizes: Indexes, X: Floats, y: Ragged, weights: Floats) -> "Regression":
+        """`sizes` has the number of each column's predictors, which are the first lines of `X`."""
+        ends = (1 << sizes).cumsum()
+        starts, patterns = ends - (1 << sizes), _patterns(X)
+        coefficients, deviations = np.zeros((ends[-1], len(X) + 1)), np.empty(ends[-1])
+        for size in np.unique(sizes).tolist():
+            columns = np.flatnonzero(sizes == size)
+            for chosen in (columns[block] for block in blocks(len(columns), 4 << size)):
+                grams = [
+                    _gram_matrices(X[:size, own], patterns[own], y.values[own], weights[own])
+                    for own in (y.slices[at] for at in chosen)
+                ]
+                at = starts[chosen, None] + np.arange(1 << size)
+                solved, deviations[at] = _solve(np.array(grams))
+                coefficients[at, :size], coefficients[at, -1] = solved[..., :-1], solved[..., -1]
+        return cls(starts, coefficients, deviations)
+
+    @property
+    def means(self) -> Floats:
+        """For each column, the prediction in a row that has no predictor."""
+        return self.coefficients[self.starts, -1]
 
     @property
     def slopes_alone(self) -> Floats:
-        """For each predictor, its coefficient in a row that has no other."""
-        bits = np.arange(len(self.coefficients) - 1)
-        return self.coefficients[bits, 1 << bits]
+        """For each predictor that a column has, its coefficient in a row that has no other."""
+        bits, last = np.arange(self.coefficients.shape[1] - 1)[:, None], len(self.deviations) - 1
+        return self.coefficients[np.minimum(self.starts + (1 << bits), last), bits]
 
-    def predict(self, X: Floats) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation for each row."""
-        patterns, X = _patterns(X)
-        mean = self.coefficients[-1][patterns]
-        for coefficients, line in zip(self.coefficients, X, strict=False):
-            mean += coefficients[patterns] * line
-        return mean, self.deviations[patterns]
-
-
-def _patterns(X: Floats) -> tuple[Indexes, Floats]:
-    """Which predictors each row has, one bit for each; and the predictors with 0 for the rest."""
-    present, codes = ~np.isnan(X), np.zeros(X.shape[1], np.uint8)
-    for bit, line in enumerate(present):
-        codes |= line.view(np.uint8) << bit
-    return codes.astype(np.intp), np.where(present, X, 0)
+    def predict(self, column: Indexes, X: Floats) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation for each cell."""
+        at = self.starts[column] + _patterns(X)
+        *slopes, mean = self.coefficients.take(at, axis=0).T
+        for slope, line in zip(slopes, X, strict=True):
+            mean = mean + slope * _or_zero(line)
+        return mean, self.deviations[at]
 
 
-def _gram_matrices(X: Floats, y: Floats, weights: Floats) -> Floats:
+def _patterns(X: Floats) -> NDArray[np.uint8]:
+    """Which predictors each row has, one bit for each."""
+    codes = np.zeros(X.shape[1], np.uint8)
+    for bit, line in enumerate(X):
+        codes += (~np.isnan(line)).view(np.uint8) * np.uint8(1 << bit)
+    return codes
+
+
+def _or_zero(values: Floats) -> Floats:
+    """0 in place of NaN. It has no branch to mispredict, as `np.where` has."""
+    return np.fmax(values, 0) + np.fmin(values, 0)
+
+
+@cache
+def _subsets(size: int) -> tuple[Floats, list[tuple[Indexes, Indexes]]]:
+    """Whether each pattern holds each subset; and by their length, subsets with their terms."""
+    subsets = np.arange(1 << size)
+    used = (subsets[:, None] | 1 << size) >> np.arange(size + 1) & 1
+    groups = (np.flatnonzero(used.sum(axis=1) == terms + 1) for terms in range(size + 1))
+    holds = subsets[:, None] & subsets == subsets
+    return holds * 1.0, [(own, np.nonzero(used[own])[1].reshape(len(own), -1)) for own in groups]
+
+
+def _gram_matrices(X: Floats, patterns: NDArray[np.uint8], y: Floats, weights: Floats) -> Floats:
     """For each subset, the products of (predictors, 1, target) over the rows that have it."""
-    size, (patterns, X) = len(X), _patterns(X)
-    order = np.argsort(patterns.astype(np.uint8), kind="stable")
-    design = (np.vstack([X, np.ones(len(y)), y]) * np.sqrt(weights)).T[order]
-    counts = np.bincount(patterns, minlength=2**size)
-    ends, grams = counts.cumsum(), np.zeros((2**size, size + 2, size + 2))
-    for pattern in np.flatnonzero(counts):
-        block = design[ends[pattern] - counts[pattern] : ends[pattern]]
-        grams[pattern] = block.T @ block
+    size, counts = len(X), np.bincount(patterns)
+    design = np.ones((size + 2, len(y)))
+    design[:size], design[-1] = _or_zero(X), y
+    design = (design * np.sqrt(weights)).T[patterns.argsort(kind="stable")]
+    present = counts.nonzero()[0]
+    grams, start = np.empty((len(present), size + 2, size + 2)), 0
+    for gram, stop in zip(grams, counts[present].cumsum().tolist(), strict=True):
+        block, start = design[start:stop], stop
+        block.T.dot(block, out=gram)
+    summed = _subsets(size)[0][present].T @ grams.reshape(-1, (size + 2) ** 2)
+    return summed.reshape(-1, size + 2, size + 2)
+
+
+def _solve(grams: Floats) -> tuple[Floats, Floats]:
+    """The coefficients and the deviation of every column and pattern."""
+    size = grams.shape[-1] - 2
+    subsets, ridge = np.arange(1 << size), np.append(np.full(size, _RIDGE), LEAST_VARIANCE)
+    solved = np.zeros((len(grams), len(subsets), size + 1))
+    for own, used in _subsets(size)[1]:
+        left = grams[:, own[:, None, None], used[:, :, None], used[:, None, :]]
+        left += ridge[used, None] * np.eye(used.shape[1])
+        right = grams[:, own[:, None], used, -1:]
+        solved[:, own[:, None], used] = np.linalg.solve(left, right)[..., 0]
+    rows, terms = np.maximum(grams[..., size, size], 1), np.bitwise_count(subsets) + 1.0
+    squares = grams[..., -1, -1] - np.einsum("csp,csp->cs", solved, grams[..., :-1, -1])
+    variances = (
+        np.maximum(squares, LEAST_VARIANCE) / np.maximum(rows - terms, 1) * (1 + terms / rows)
+    )
+    # A row uses the best subset of what it has, judged with caution where rows are few.
+    cost = variances * (1 + terms / rows + 2 / np.sqrt(rows))
+    cost[(rows < _ROWS_PER_PREDICTOR * (terms + 1)) & (subsets > 0)] = np.inf
+    best = np.arange(cost.size).reshape(cost.shape)
     for bit in range(size):
-        halves = grams.reshape(-1, 2, 1 << bit, size + 2, size + 2)
-        halves[:, 0] += halves[:, 1]
-    return grams
+        without = best[:, subsets & ~(1 << bit)]
+        best = np.where(cost.take(without) <= cost.take(best), without, best)
+    return solved.reshape(-1, size + 1)[best], np.sqrt(variances.take(best))

@@ -1,14 +1,15 @@
 """From the cell model's suspects to findings: level, cause, suggestion, reason and evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from app.engine.arrays import Mask
-from app.engine.detect.cells.diagnosis import NO_MECHANISM
-from app.engine.detect.cells.likelihood import ColumnModel
+from app.engine.detect.cells.likelihood import Channel
+from app.engine.detect.cells.marginal import rounded
+from app.engine.detect.cells.mechanisms import NO_MECHANISM, of_mechanism
 from app.engine.detect.cells.suspects import NO_BREACH, QUEUED, SURE, Suspects
 from app.engine.detect.findings import (
     CODE_PATTERN,
@@ -17,12 +18,12 @@ from app.engine.detect.findings import (
     RIVAL_SEPARATOR,
     Cause,
     Level,
-    join_findings,
     make_findings,
 )
-from app.engine.measures.measure import ADULT_YEARS, RelationKind, Zero
+from app.engine.measures.measure import ADULT_YEARS, RelationKind, Unit, Zero
 from app.engine.plausibility import messages
 from app.engine.plausibility.slips import MISPLACED, Mechanism, Slip
+from app.engine.tables.columns import Column
 from app.engine.tables.measured import Breach
 from app.engine.wording import plain_number
 
@@ -40,97 +41,93 @@ class Words(NamedTuple):
     partner: str = ""
 
 
-def report(
-    models: Sequence[ColumnModel], breaches: Sequence[Breach], suspects: Mapping[int, Suspects]
-) -> pd.DataFrame:
-    return join_findings(_findings(models, at, suspects[at], breaches) for at in sorted(suspects))
-
-
-def _findings(
-    models: Sequence[ColumnModel], at: int, cells: Suspects, breaches: Sequence[Breach]
-) -> pd.DataFrame:
-    model, column = models[at], models[at].column
+def report(channel: Channel, breaches: Sequence[Breach], cells: Suspects) -> pd.DataFrame:
+    mechanisms, column, density = channel.mechanisms, cells.column, channel.density
+    slips = mechanisms.slips_of(cells.mechanism)
     # Possible values are a plain habit only as a hump of their own, or as a code far above all.
-    is_evident = [m.decimals is not None or m.slip is Slip.SWAPPED for m in model.mechanisms]
-    is_code = model.slips_of(cells.mechanism) == Slip.CODE
-    is_far_code = is_code & (cells.value > 2 * model.density.marginal.ordinary[1])
-    is_habit = np.append(model.habits, False)[cells.mechanism]
-    is_habit &= np.append(is_evident, False)[cells.mechanism] | cells.impossible | is_far_code
-    certain = _is_certain(model, cells, is_habit)
+    is_hump = ~np.isnan(of_mechanism(mechanisms.decimals, column, cells.mechanism, np.nan))
+    is_far_code = (slips == Slip.CODE) & (cells.value > 2 * density.marginal.ordinary[1, column])
+    is_habit = of_mechanism(channel.habits, column, cells.mechanism, False)
+    is_habit &= is_hump | (slips == Slip.SWAPPED) | cells.impossible | is_far_code
+    certain = _is_certain(channel, cells, is_habit)
     contradicts = (cells.breach != NO_BREACH) & (cells.score >= SURE)
     # A formula proves a correction. A broken order says only that one of two values is wrong.
     is_formula = np.array([*(b.relation.kind is RelationKind.PRODUCT for b in breaches), False])
-    expected = cells.expected.round(model.density.rounding.decimals)
-    expected = np.clip(expected, column.limits.low, column.limits.high)
+    expected = rounded(cells.expected.T, density.rounding.decimals[column])
+    low, high = np.clip(expected, channel.limits.low[column], channel.limits.high[column])
     findings = make_findings(
         len(cells.row),
         row=cells.row,
-        column=column.name,
+        column=pd.Series([each.name for each in channel.columns]).take(column),
         level=_LEVELS.take(cells.queued.astype(int) + (cells.impossible | contradicts)),
         score=cells.score,
-        expected_low=expected[:, 0],
-        expected_high=expected[:, 1],
+        expected_low=low,
+        expected_high=high,
         certain=certain,
         habit=is_habit & (cells.score >= SURE),
-        contradicts=contradicts
-        & (is_formula[cells.breach] | (model.slips_of(cells.mechanism) == Slip.SWAPPED)),
+        contradicts=contradicts & (is_formula[cells.breach] | (slips == Slip.SWAPPED)),
         borne_out=cells.borne_out,
-        **_all_words(models, at, cells, breaches, certain),
+        **_all_words(channel, cells, breaches, certain),
     )
     # The rules tell of a 0 that is only a code.
-    is_told = (cells.value == 0) & (column.zero is Zero.MISSING) & (findings["partner"] == "")
-    return findings[~is_told]
+    is_told = (
+        (cells.value == 0) & channel.zero_is[Zero.MISSING][column] & (findings["partner"] == "")
+    )
+    return findings[~is_told].reset_index(drop=True)
 
 
-def _is_certain(model: ColumnModel, cells: Suspects, is_habit: Mask) -> Mask:
+def _is_certain(channel: Channel, cells: Suspects, is_habit: Mask) -> Mask:
     """One account of the cell outweighs all others, and its result suits the patient."""
-    slips, meant = model.slips_of(cells.mechanism), cells.meant[:, 0]
+    slips, meant = channel.mechanisms.slips_of(cells.mechanism), cells.meant[:, 0]
     has_rival = ~np.isnan(np.where(slips == Slip.CODE, meant, cells.meant[:, 1]))
     low, high = cells.expected.T
     suits = ~(np.abs(meant - (low + high) / 2) > high - low)
-    suits |= is_habit & ~model.density.marginal.is_wild(meant)
-    units = [*(each.unit for each in model.mechanisms), None]
+    suits |= is_habit & ~channel.density.marginal.is_wild(cells.column, meant)
+
+    def in_unit(is_chosen: Callable[[Unit], bool]) -> Mask:
+        table = channel.mechanisms.table(
+            lambda each: bool(each.unit and is_chosen(each.unit)), bool
+        )
+        return of_mechanism(table, cells.column, cells.mechanism, False)
+
     # Any large number is somebody's age in days.
-    is_rare = np.array([bool(u and (u.stated_only or model.column.is_age)) for u in units])
-    is_far_fetched = is_rare[cells.mechanism] & ~(is_habit & cells.impossible)
-    is_far_fetched |= np.array([bool(u and u.compound) for u in units])[cells.mechanism]
+    is_age = np.array([column.is_age for column in channel.columns])[cells.column]
+    is_rare = in_unit(lambda unit: unit.stated_only) | (is_age & (slips == Slip.UNIT))
+    is_far_fetched = (is_rare & ~(is_habit & cells.impossible)) | in_unit(lambda u: u.compound)
     is_sure = cells.certainty >= np.where(is_habit, _CERTAIN_HABIT, _CERTAIN_READING)
     is_sure &= (cells.score >= SURE) & (is_habit | (cells.doubt <= _MOST_DOUBT))
     return is_sure & suits & ~(has_rival | cells.breaks_rule | is_far_fetched)
 
 
 def _all_words(
-    models: Sequence[ColumnModel],
-    at: int,
+    channel: Channel,
     cells: Suspects,
     breaches: Sequence[Breach],
     certain: Mask,
 ) -> pd.DataFrame:
     """Many cells share a sentence, so each is written once."""
-    broken, columns = set(cells.breach.tolist()) - {NO_BREACH}, [each.column for each in models]
-    clauses = {number: breaches[number].describe(columns) for number in broken}
+    broken = set(cells.breach.tolist()) - {NO_BREACH}
+    clauses = {number: breaches[number].describe(channel.columns) for number in broken}
     is_sure = cells.certainty * cells.score >= QUEUED
     age = np.where(cells.impossible, np.minimum(cells.age, ADULT_YEARS), 0)
     fault = cells.value, cells.queued, cells.impossible, age, cells.breach, cells.is_high
     cause = cells.jumps, cells.is_foreign, cells.mechanism, is_sure, certain, cells.meant
-    keys = pd.DataFrame(np.column_stack([*fault, *cause]))
-    kinds = keys.groupby(list(keys), dropna=False, sort=False).ngroup().to_numpy()
-    firsts = np.unique(kinds, return_index=True)[1].tolist()
-    words = [_words(models, at, cells, i, clauses, is_sure[i], certain[i]) for i in firsts]
-    return pd.DataFrame(words).take(kinds)
+    keys = np.ascontiguousarray(np.column_stack([cells.column, *fault, *cause]))
+    _, firsts, kinds = np.unique(keys.view(f"V{keys.shape[1] * 8}")[:, 0], True, True)
+    words = [_words(channel, cells, i, clauses, is_sure[i], certain[i]) for i in firsts.tolist()]
+    return pd.DataFrame(words, columns=list(Words._fields)).take(kinds)
 
 
 def _words(
-    models: Sequence[ColumnModel],
-    at: int,
+    channel: Channel,
     cells: Suspects,
     i: int,
     clauses: Mapping[int, str],
     is_sure: bool,
     certain: bool,
 ) -> Words:
-    model, column = models[at], models[at].column
-    cause, pattern, fault = _fault(model, cells, i, clauses)
+    column = channel.columns[cells.column[i]]
+    cause, pattern, fault = _fault(column, cells, i, clauses)
     if not cells.queued[i]:
         reason = messages.sentence(f"{fault}, but may well be real")
         return Words(
@@ -145,11 +142,11 @@ def _words(
         return Words(
             cause.value, messages.sentence(fault), pattern, rivals=RIVAL_SEPARATOR.join(texts)
         )
-    mechanism = model.mechanisms[cells.mechanism[i]]
+    mechanism = channel.mechanisms.listed[cells.column[i]][cells.mechanism[i]]
     if mechanism.slip in MISPLACED:
         reason = messages.sentence(fault, messages.slip_words(mechanism, cells.value[i]))
         return Words(Cause.SHIFTED.value, reason, "out of place in the row")
-    partner = models[mechanism.partner].column if mechanism.slip is Slip.SWAPPED else None
+    partner = channel.columns[mechanism.partner] if mechanism.slip is Slip.SWAPPED else None
     if partner:
         how = f"swapped with {messages.in_sentence(partner.label)}"
         named = Cause.SWAPPED, how
@@ -191,10 +188,10 @@ def _cause_and_pattern(mechanism: Mechanism) -> tuple[Cause, str]:
 
 
 def _fault(
-    model: ColumnModel, cells: Suspects, i: int, clauses: Mapping[int, str]
+    column: Column, cells: Suspects, i: int, clauses: Mapping[int, str]
 ) -> tuple[Cause, str, str]:
     """The cause, pattern and clause of a cell that no slip explains."""
-    column, value = model.column, float(cells.value[i])
+    value = float(cells.value[i])
     if cells.impossible[i] and column.measure and column.unit:
         clause = messages.outside_limits(column.measure, column.unit, value, cells.age[i])
         return Cause.LIMITS, LIMITS_PATTERN, clause

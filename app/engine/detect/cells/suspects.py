@@ -1,22 +1,17 @@
 """What the cell model concludes about each cell that is worth listing, and what speaks for it."""
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.detect.cells.density import CENTRE
-from app.engine.detect.cells.design import ORDERS, Design, mending_bounds
-from app.engine.detect.cells.diagnosis import (
-    NO_MECHANISM,
-    Diagnosis,
-    diagnose,
-    prefer_plain_corrections,
-)
-from app.engine.detect.cells.likelihood import ColumnModel, weigh_cells
+from app.engine.detect.cells.density import CENTRE, Z_SCORE
+from app.engine.detect.cells.design import ORDERS, Design
+from app.engine.detect.cells.diagnosis import Diagnosis, diagnose, prefer_plain_corrections
+from app.engine.detect.cells.likelihood import CANDIDATE_COST
+from app.engine.detect.cells.mechanisms import NO_MECHANISM, of_mechanism
 from app.engine.detect.cells.posterior import Posterior
-from app.engine.tables.measured import find_breaches
+from app.engine.detect.cells.sparse import Entries, Products, Ragged, blocks, pick
 
 LISTED, QUEUED, SURE = 0.01, 0.5, 0.9
 NO_BREACH = -1
@@ -26,8 +21,9 @@ _ALIKE = 0.2  # The share of a value by which another visit may differ and still
 
 
 class Suspects(NamedTuple):
-    """The listed cells of one column. Each array has an entry for every one of them."""
+    """The listed cells. Each array has an entry for every one of them."""
 
+    column: Indexes
     row: Indexes  # From 1.
     value: Floats
     age: Floats
@@ -48,140 +44,136 @@ class Suspects(NamedTuple):
     meant: Floats
 
 
-class Panel(NamedTuple):
-    """The columns that are filled in the same rows as one column, as a blood count's are."""
+class Panels(NamedTuple):
+    """The columns that are filled in the same rows as each column, as a blood count's are."""
 
-    companions: Indexes
-    is_mixed: bool = False  # Most of the column's odd values lie in rows without them.
+    companions: Ragged
+    is_mixed: Mask  # Most of the column's odd values lie in rows without them.
 
-    def is_absent(self, design: Design, rows: Indexes) -> Mask:
-        blank = np.isnan(design.values[np.ix_(self.companions, rows)])
-        return 2 * blank.sum(axis=0) > len(self.companions)
+    @classmethod
+    def fit(cls, posterior: Posterior) -> "Panels":
+        design, count = posterior.design, len(posterior.design.columns)
+        filled = Entries(design.column, design.row, np.ones(len(design.row)))
+        products = Products([filled], [count], design.row_count)
+        shared = np.array([products[at] for at in range(count)])
+        # A column's impossible values say nothing of where it belongs.
+        for at in np.unique(design.column[design.impossible]).tolist():
+            own = design.by_column.slices[at]
+            rows = design.row[own][design.impossible[own]]
+            shared[at] -= (design.index.find(np.arange(count)[:, None], rows) >= 0).sum(axis=1)
+        together = shared >= _TOGETHER * np.maximum(shared.diagonal(), 1)[:, None]
+        together &= together.T & ~np.eye(count, dtype=bool)
+        panels = cls(
+            Ragged(*np.divmod(np.flatnonzero(together), count), count), np.zeros(count, bool)
+        )
+        is_odd = (design.impossible | posterior.is_wild) & posterior.channel.is_known[design.column]
+        odd = design.by_column[is_odd]
+        absent = odd.sum(panels.are_absent(design, np.flatnonzero(is_odd)))
+        return panels._replace(is_mixed=(absent >= _LEAST_STRAYS) & (2 * absent > odd.sizes))
+
+    def are_absent(self, design: Design, cells: Indexes) -> Mask:
+        column, row, blanks = design.column[cells], design.row[cells], np.zeros(len(cells))
+        for at in blocks(len(cells), self.companions.sizes.max() + 1):
+            which, companion = self.companions.entries(column[at])
+            is_blank = design.index.find(companion, row[at][which]) < 0
+            blanks[at] = np.bincount(which, is_blank, len(blanks[at]))
+        return 2 * blanks > self.companions.sizes[column]
 
 
-def find_panels(models: Sequence[ColumnModel], design: Design) -> Iterator[Panel]:
-    filled = (~np.isnan(design.values)).astype(np.float32)
-    possible = filled * ~design.impossible
-    together = possible @ filled.T >= _TOGETHER * np.maximum(possible.sum(axis=1), 1)[:, None]
-    together &= together.T & ~np.eye(len(filled), dtype=bool)
-    for at, model in enumerate(models):
-        is_odd = design.impossible[at] | model.density.marginal.is_wild(design.values[at])
-        panel = Panel(np.flatnonzero(together[at]))
-        absent = panel.is_absent(design, np.flatnonzero(is_odd)).sum()
-        is_mixed = absent >= _LEAST_STRAYS and 2 * absent > is_odd.sum()
-        yield panel._replace(is_mixed=bool(is_mixed and model.column.measure))
-
-
-def find_suspects(
-    models: Sequence[ColumnModel],
-    panels: Sequence[Panel],
-    design: Design,
-    posterior: Posterior,
-    scores: Floats,
-) -> Iterator[tuple[int, Suspects]]:
+def find_suspects(posterior: Posterior, panels: Panels, scores: Floats) -> Suspects:
     """Rows are numbered within the design."""
-    queued, breaches = np.zeros(scores.shape, bool), np.full(scores.shape, NO_BREACH)
+    design, density = posterior.design, posterior.channel.density
+    queued, breaches = np.zeros(len(scores), bool), np.full(len(scores), NO_BREACH)
     for number, breach in enumerate(design.breaches):
-        cells = np.ix_(np.array(breach.columns), rows := np.flatnonzero(breach.broken))
+        cells = design.cells_of(breach)
         scores[cells], breaches[cells] = posterior.given_breach(breach, scores), number
-        queued[np.array(breach.columns)[scores[cells].argmax(axis=0)], rows] = True
-    listed = queued | (scores >= LISTED)
-    for at, (model, rows) in enumerate(zip(models, design.filled, strict=True)):
-        values, marginal = design.values[at, rows], model.density.marginal
-        assessed = model.column.assess(values, design.ages[rows])
-        is_far = np.abs(marginal.scale.forward(values[assessed.critical])) > _CRITICAL_SCORE
-        listed[at, rows[marginal.is_wild(values)]] = listed[at, rows[assessed.critical][is_far]] = (
-            True
-        )
-        if panels[at].is_mixed:
-            strays = rows[assessed.unusual & panels[at].is_absent(design, rows)]
-            scores[at, strays] = np.maximum(scores[at, strays], QUEUED)
+        queued[np.choose(scores[cells].argmax(axis=0), cells)] = True
+    listed = (scores >= LISTED) | posterior.is_wild
+    listed |= design.critical & (np.abs(posterior.placed[Z_SCORE]) > _CRITICAL_SCORE)
+    strays = np.flatnonzero(design.unusual & panels.is_mixed[design.column])
+    strays = strays[panels.are_absent(design, strays)]
+    scores[strays] = np.maximum(scores[strays], QUEUED)
     queued |= scores >= QUEUED
-    listed |= queued
-    rows = design.rows_with(listed)
-    part, forecasts = design.take(rows), posterior.forecasts[:, :, rows]
-    listed, queued = listed[:, rows], queued[:, rows]
+    cells = np.flatnonzero(listed | queued)
+    column, row, queued = design.column[cells], design.row[cells], queued[cells]
+    is_mixed, forecast = panels.is_mixed[column], posterior.forecasts[:, cells]
     # No slip is read into values that are probably of another specimen.
-    is_mixed = np.array([[panel.is_mixed] for panel in panels])
-    diagnoses = _diagnoses(models, part, forecasts, listed, queued & ~is_mixed)
-    broken = _breaks_an_order(models, part, diagnoses, listed, queued)
-    borne_out = queued & (is_mixed | _has_support(models, part, queued))
-    has_visits = np.isfinite(part.other_visits(part.values)).sum(axis=0) > 0
-    for at, found in diagnoses.items():
-        density, own = models[at].density, np.flatnonzero(listed[at])
-        values, forecast = part.values[at, own], forecasts[at][:, own]
-        suspects = Suspects(
-            row=rows[own],
-            value=values,
-            age=part.ages[own],
-            score=scores[at, rows[own]],
-            queued=queued[at, own],
-            impossible=part.impossible[at, own],
-            breach=breaches[at, rows[own]],
-            is_high=density.marginal.scale.forward(values) > forecast[CENTRE],
-            jumps=has_visits[at, own] & part.is_history(density.predictors[:2], at),
-            expected=np.column_stack(density.expected_range(forecast)),
-            breaks_rule=broken[at, own],
-            borne_out=borne_out[at, own] | queued[at, own] & panels[at].is_absent(part, own),
-            is_foreign=np.full(len(own), panels[at].is_mixed),
-            **found._asdict(),
-        )
-        yield at, suspects
+    found = _diagnose(posterior, cells, queued & ~is_mixed)
+    borne_out = queued & is_mixed
+    borne_out[queued] |= _has_support(posterior, cells[queued])
+    borne_out[queued] |= panels.are_absent(design, cells[queued])
+    has_visits = np.isfinite(design.other_visits(design.values, column, row)).any(axis=0)
+    return Suspects(
+        column=column,
+        row=row,
+        value=design.values[cells],
+        age=design.ages[row],
+        score=scores[cells],
+        queued=queued,
+        impossible=design.impossible[cells],
+        breach=breaches[cells],
+        is_high=posterior.placed[Z_SCORE, cells] > forecast[CENTRE],
+        jumps=has_visits & (density.in_history[:2, column] == column).any(axis=0),
+        expected=np.column_stack(density.expected_range(column, forecast)),
+        breaks_rule=_breaks_an_order(design, cells, queued, found.meant[:, 0]),
+        borne_out=borne_out,
+        is_foreign=is_mixed,
+        **found._asdict(),
+    )
 
 
-def _diagnoses(
-    models: Sequence[ColumnModel], design: Design, forecasts: Floats, listed: Mask, queued: Mask
-) -> dict[int, Diagnosis]:
-    """Of each column's listed cells, only those in the queue get an account."""
-    rows, columns = np.flatnonzero(queued.any(axis=0)), [model.column for model in models]
-    evidence = weigh_cells(models, design.take(rows), forecasts[:, :, rows])
-    every_row = [each._replace(broken=np.ones(queued.shape[1], bool)) for each in design.breaches]
-    bounds = mending_bounds(every_row, columns, np.where(design.impossible, np.nan, design.values))
-    diagnoses, partners = {}, np.full(queued.shape, -1)
-    for at in np.flatnonzero(listed.any(axis=1)).tolist():
-        model, own, weighed = models[at], np.flatnonzero(listed[at]), rows[evidence[at].rows]
-        found = diagnoses[at] = Diagnosis.none(len(own))
-        if (wanted := queued[at, weighed]).any():
-            for whole, part in zip(found, diagnose(model, evidence[at]), strict=True):
-                whole[np.searchsorted(own, weighed[wanted])] = part[wanted]
-            values = np.where(design.impossible[at, own], design.values[at, own], np.nan)
-            prefer_plain_corrections(model, found, values, design.ages[own], bounds[at][:, own])
-        partners[at, own] = np.array([*(m.partner for m in model.mechanisms), -1])[found.mechanism]
-    for at, found in diagnoses.items():  # A swap stands only where both cells tell of it.
-        own = np.flatnonzero(listed[at])
-        is_half = (partners[at, own] >= 0) & (partners[partners[at, own], own] != at)
-        found.mechanism[is_half] = NO_MECHANISM
-    return diagnoses
+def _diagnose(posterior: Posterior, cells: Indexes, is_wanted: Mask) -> Diagnosis:
+    """Of the listed cells, only the wanted ones get an account."""
+    channel, design, found = posterior.channel, posterior.design, Diagnosis.none(len(cells))
+    column, wanted = (
+        design.column[cells],
+        np.flatnonzero(is_wanted & np.isin(cells, posterior.weighed)),
+    )
+
+    def put(at: Indexes, part: Diagnosis) -> None:
+        for whole, each in zip(found, part, strict=True):
+            whole[at] = each
+
+    for at in (wanted[block] for block in blocks(len(wanted), CANDIDATE_COST)):
+        put(at, diagnose(channel, posterior, cells[at]))
+    impossible = wanted[design.impossible[cells[wanted]]]
+    for own, at in enumerate(Ragged(column[impossible], impossible, len(design.columns))):
+        if len(at):
+            part, chosen = Diagnosis._make(each[at] for each in found), cells[at]
+            values, ages = design.values[chosen], design.ages[design.row[chosen]]
+            bounds = design.mending_bounds(chosen, if_broken=False)
+            prefer_plain_corrections(channel, own, part, values, ages, bounds)
+            put(at, part)
+    # A swap stands only where both cells tell of it.
+    partners = np.full(len(design.values), -1, np.int32)
+    partners[cells] = told = of_mechanism(channel.mechanisms.partner, column, found.mechanism, -1)
+    others = design.index.find(told, design.row[cells])
+    found.mechanism[(told >= 0) & (pick(partners, others, -1) != column)] = NO_MECHANISM
+    return found
 
 
-def _breaks_an_order(
-    models: Sequence[ColumnModel],
-    design: Design,
-    diagnoses: dict[int, Diagnosis],
-    listed: Mask,
-    queued: Mask,
-) -> Mask:
+def _breaks_an_order(design: Design, cells: Indexes, queued: Mask, meant: Floats) -> Mask:
     """A correction must agree with its neighbour, whether or not that is corrected too."""
-    mended, broken = design.values.copy(), np.zeros(queued.shape, bool)
-    for at, found in diagnoses.items():
-        mended[at, queued[at]] = found.meant[queued[at, listed[at]], 0]
     orders = [each.relation for each in design.breaches if each.relation.kind in ORDERS]
-    alone = np.where(design.impossible, mended, design.values)
-    for values, cells in ((mended, listed), (alone, design.impossible)):
-        for breach in find_breaches(orders, [model.column for model in models], values):
-            broken[breach.columns] |= breach.broken & cells[breach.columns]
+    broken = np.zeros(len(cells), bool)
+    for is_mended, is_judged in ((queued, True), (design.impossible[cells],) * 2):
+        mended = design.values.copy()
+        mended[cells[is_mended]] = meant[is_mended]
+        for breach in design.find_breaches(orders, mended):
+            is_involved = np.isin(design.column[cells], breach.columns)
+            broken |= is_involved & is_judged & breach.broken[design.row[cells]]
     return broken
 
 
-def _has_support(models: Sequence[ColumnModel], design: Design, queued: Mask) -> Mask:
+def _has_support(posterior: Posterior, cells: Indexes) -> Mask:
     """A formula or another visit agrees with the value, or a related value is extreme too."""
-    gaps = np.abs(design.other_visits(design.values) - design.values)
-    supported = design.obeys_a_formula() | (gaps <= _ALIKE * np.abs(design.values)).any(axis=0)
-    scores = design.scores([model.density.marginal for model in models], design.impossible)
-    for at in np.flatnonzero(queued.any(axis=1)).tolist():
-        related = design.source_columns(models[at].density.predictors)
-        supported[at] |= (np.abs(scores[related]) > _EXTREME_SCORE).any(axis=0)
-        # Nothing makes up for being many times past a limit.
-        near = design.values[at] * np.array([[0.5], [1], [2]])
-        supported[at] &= ~models[at].column.limits.excludes(near).all(axis=0)
-    return supported
+    channel, design = posterior.channel, posterior.design
+    column, row, values = design.column[cells], design.row[cells], design.values[cells]
+    gaps = np.abs(design.other_visits(design.values, column, row) - values)
+    supported = design.obeys_a_formula(cells) | (gaps <= _ALIKE * np.abs(values)).any(axis=0)
+    is_extreme = (np.abs(posterior.placed[Z_SCORE]) > _EXTREME_SCORE) & ~design.impossible
+    related = design.index.find(channel.density.in_row[:, column], row)
+    supported |= pick(is_extreme, related, False).any(axis=0)
+    # Nothing makes up for being many times past a limit.
+    near = values * np.array([[0.5], [1], [2]])
+    return supported & ~channel.limits.exclude(column, near).all(axis=0)

@@ -68,3 +68,16 @@ def test_any_numbers_give_probabilities(rows, copies):
     found = find_wrong_cells(table_from_frame(frame.astype(float).assign(ward="A")))
     assert found["score"].between(0, 1).all()
     assert not found.duplicated(["row", "column"]).any()
+
+
+def test_each_of_hundreds_of_rare_tests_is_fitted_to_all_its_values():
+    random, rows, tests = np.random.default_rng(0), 6_000, 250
+    values = np.full((rows, tests), np.nan)
+    places = np.array([random.choice(rows, 120, replace=False) for _ in range(tests)]).T
+    values[places, np.arange(tests)] = random.normal(50, 5, places.shape).round(1)
+    values[places[0], np.arange(tests)] *= 10
+    table = table_from_frame(pd.DataFrame(values.round(1)).add_prefix("assay_"))
+    model = CellModel().fit(table)
+    queued = model.predict(table).query("level != 'unusual'")
+    assert set(model.channel_.counts) == {120}
+    assert queued["row"].tolist() == (places[0] + 1).tolist()
