@@ -132,7 +132,8 @@ def with_cells(column: Held, positions: Indexes, new: pa.Array) -> Held:
     """The column with `new` at the positions, which may come in any order."""
     if not isinstance(column, Sparse):
         return replace_cells(one_chunk(column), positions, new)
-    every = np.union1d(column.positions, positions)
+    added = np.unique(positions[~np.isin(positions, column.positions)])
+    every = np.sort(np.append(column.positions, added), kind="stable")
     cells = replace_cells(column.take(every), every.searchsorted(positions), new)
     return scattered(every, cells, column.cells[-1:], column.length)
 

@@ -1,5 +1,6 @@
 """Carrying changes to a table back to their cells in the grid."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.tables.changes import ColumnChanges
-from app.engine.tables.grid import Grid, mask, replace_cells, text_array
+from app.engine.tables.grid import Grid, Rows, mask, replace_cells, text_array
 from app.engine.tables.layout.arrangement import Arrangement, Field, distinct_names, flag_name
 from app.engine.tables.layout.pairs import replace_side
 
@@ -27,6 +28,8 @@ class Rewrite:
         self._grid, self._arranged = grid, arranged
         self._fields = {field.name: field for field in arranged.fields}
         self._columns = list(grid.columns)
+        # A pivot's measures share one column of the grid, which is copied once for them all.
+        self._edits: defaultdict[int, list[tuple[Rows, pa.Array]]] = defaultdict(list)
         self._owners = arranged.owners
         self._after = np.arange(grid.height)  # The row of the file that each row is, or follows.
         self._flags: dict[tuple[int, int | None], list[NDArray[np.int64]]] = {}
@@ -40,15 +43,15 @@ class Rewrite:
         lines[change.positions] = np.arange(len(texts))
         rows = rows[lines[self._owners[rows]] >= 0]
         chosen = lines[self._owners[rows]]
-        cells, new = self._columns[field.source], texts.take(chosen)
+        new = texts.take(chosen)
         if field.part is not None:
-            new = replace_side(cells.take(rows), field.part, new)
-        self._columns[field.source] = replace_cells(cells, rows, new)
+            new = replace_side(self._edited()[field.source].take(rows), field.part, new)
+        self._edits[field.source].append((rows, new))
         self._changed.append((field, rows))
         if change.column.estimate_flag:
             source = self._fields[change.column.estimate_flag].source
             flags = text_array(["0", "1"]).take((change.estimated[chosen] & completed).astype(int))
-            self._columns[source] = replace_cells(self._columns[source], rows, flags)
+            self._edits[source].append((rows, flags))
         elif completed and change.estimated.any():
             flagged = self._flags.setdefault((field.source, field.part), [])
             flagged.append(rows[change.estimated[chosen]])
@@ -57,7 +60,7 @@ class Rewrite:
         """The new grid, and for each of its columns the old one that it was, or -1 for a flag."""
         columns, sources = [], []
         flags = dict(zip(self._flags, self._flag_names(), strict=True))
-        for source, cells in enumerate(self._columns):
+        for source, cells in enumerate(self._edited()):
             beside = [
                 self._flag(key, flags[key]) for key in sorted(flags, key=str) if key[0] == source
             ]
@@ -77,6 +80,17 @@ class Rewrite:
         changed = {field.name: places[rows][places[rows] >= 0] for field, rows in self._changed}
         return Trace(self._after[order], np.flatnonzero(order >= self._grid.height), changed)
 
+    def _edited(self) -> list[pa.Array]:
+        """The columns, with the edits so far."""
+        while self._edits:
+            source, edits = self._edits.popitem()
+            rows, new = zip(*edits, strict=True)
+            cells = self._columns[source]
+            self._columns[source] = replace_cells(
+                cells, np.concatenate(rows), pa.concat_arrays(new)
+            )
+        return self._columns
+
     def _order(self, excluded: NDArray[np.int64]) -> NDArray[np.int64]:
         order = np.argsort(self._after, kind="stable")
         return order[~np.isin(self._owners[order], excluded[excluded >= 0])]
@@ -93,7 +107,7 @@ class Rewrite:
         last_rows[self._arranged.owners[owned]] = owned
         visits, example = last_rows[lacking], np.full(len(lacking), field.source_rows[0])
         of_visit = {other.source for other in self._fields.values() if other.source_rows is None}
-        for source, cells in enumerate(self._columns):
+        for source, cells in enumerate(self._edited()):
             if source in of_visit or source in self._arranged.measure_sources:
                 added = cells.take(visits if source in of_visit else example)
             else:
