@@ -87,16 +87,18 @@ def scattered(positions: Indexes, cells: pa.Array, blank: pa.Array, length: int)
     return column if held_count(len(positions), length) < length else expanded(column)
 
 
-def compacted(texts: Held) -> Held:
-    """A column of text, made sparse if it is mostly empty."""
+def is_mostly_empty(texts: Held) -> bool:
+    """Whether a dense column of text would be better kept sparse."""
     if isinstance(texts, Sparse) or not len(texts):
-        return texts
-    offsets = _offsets(texts)
-    is_filled = offsets[1:] != offsets[:-1]
-    if held_count(int(np.count_nonzero(is_filled)), len(texts)) == len(texts):
-        return texts
-    positions = np.flatnonzero(is_filled)
-    return Sparse(positions, texts.take(np.append(positions, is_filled.argmin())), len(texts))
+        return False
+    return held_count(int(np.count_nonzero(np.diff(_offsets(texts)))), len(texts)) < len(texts)
+
+
+def filled_texts(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The `positions` and `cells` of a mostly empty column's sparse form."""
+    lengths = np.diff(_offsets(texts))
+    positions = np.flatnonzero(lengths)
+    return pa.array(positions), texts.take(np.append(positions, lengths.argmin()))
 
 
 def expanded(column: Held) -> pa.Array:

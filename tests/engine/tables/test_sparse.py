@@ -70,6 +70,12 @@ def test_written_cells_follow_their_rows(rare):
     assert (positions.tolist(), numbers.tolist()) == ([0, 3, 4], [2.5, 1.5, 2.5])
 
 
+def test_a_reading_for_a_cluster_has_the_same_sparse_columns(rare, upload):
+    spooled = read_table(upload, limits=Limits(on_disk=True))
+    assert isinstance(spooled.values.held("assay"), Sparse)
+    assert typed_in(spooled) == typed_at(range(ROWS))
+
+
 def test_a_row_beyond_the_table_is_no_blank(rare):
     with pytest.raises(IndexError):
         rare.typed.at("assay", [ROWS])

@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from app.engine.tables.answers import Assumption, Question
 from app.engine.tables.declarations import UNDECLARED, Declaration
-from app.engine.tables.sparse import Held, compacted, expanded, held_cells
+from app.engine.tables.sparse import (
+    Held,
+    Sparse,
+    expanded,
+    filled_texts,
+    held_cells,
+    is_mostly_empty,
+)
+from app.engine.tables.spooling import keep_arrays
 from app.engine.tables.store import ColumnStore
 
 
@@ -49,11 +57,15 @@ class Arrangement:
     def typed(self) -> ColumnStore:
         return ColumnStore.of({field.name: field.held for field in self.fields})
 
-    def compacted(self) -> "Arrangement":
+    def compacted(self, on_disk: bool = False) -> "Arrangement":
         """With the mostly blank columns sparse."""
-        forms = ((field, compacted(field.held)) for field in self.fields)
-        fields = (f if held is f.held else replace(f, held=held) for f, held in forms)
-        return replace(self, fields=tuple(fields))
+        chosen = [field for field in self.fields if is_mostly_empty(field.held)]
+        parts = keep_arrays((part for f in chosen for part in filled_texts(f.held)), on_disk)
+        sparse = {
+            field: replace(field, held=Sparse(positions.to_numpy(), cells, len(field.held)))
+            for field, positions, cells in zip(chosen, parts[::2], parts[1::2], strict=True)
+        }
+        return replace(self, fields=tuple(sparse.get(field, field) for field in self.fields))
 
 
 def flag_name(name: str) -> str:

@@ -17,5 +17,5 @@ def arrange(grid: Grid, answers: Answers, limits: Limits, edition: int = EDITION
     if edition > FIRST_EDITION:
         table = with_standard_variables(table)
     table = split_pressures(pivot_measurements(table, answers, limits, edition))
-    # A sparse column is in memory, and the first edition's files must rebuild byte for byte.
-    return table if limits.on_disk or edition == FIRST_EDITION else table.compacted()
+    # The first edition's files must rebuild byte for byte.
+    return table if edition == FIRST_EDITION else table.compacted(limits.on_disk)
