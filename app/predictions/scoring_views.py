@@ -8,11 +8,14 @@ from flask.typing import ResponseReturnValue
 from app.access import Role
 from app.accounts.current import current_user
 from app.cohorts.reading import clinic_dictionary
-from app.engine.predict.link_proposals import match_columns
-from app.engine.predict.specification import all_specifications
+from app.engine.caching import cached_on_argument
+from app.engine.measures.dictionary import Dictionary
+from app.engine.predict.link_proposals import Proposal, match_columns
+from app.engine.predict.specification import Specification, all_specifications
 from app.engine.predict.table_scores import grades_in
 from app.engine.tables.origins import line_noun, visit_noun
 from app.engine.tables.showing import shown_visit
+from app.engine.tables.table import Table
 from app.jobs.views import follow
 from app.predictions import scoring
 from app.predictions.blueprint import blueprint
@@ -27,13 +30,17 @@ from app.web.permissions import requires
 @requires(Role.VIEWER)
 def score_cohort(cohort_id: UUID) -> ResponseReturnValue:
     cohort, review = open_review(current_user(), cohort_id)
-    dictionary = clinic_dictionary()
     return render_template(
         "predictions/scorings.html",
         cohort=cohort,
-        models=[(m, match_columns(m, review.table, dictionary)) for m in all_specifications()],
+        models=_match_models(review.table, clinic_dictionary()),
         scorings=scoring.scorings_of(cohort),
     )
+
+
+@cached_on_argument
+def _match_models(table: Table, dictionary: Dictionary) -> list[tuple[Specification, Proposal]]:
+    return [(each, match_columns(each, table, dictionary)) for each in all_specifications()]
 
 
 @blueprint.route("/cohorts/<uuid:cohort_id>/score/<model_key>", methods=["GET", "POST"])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from app.engine.tables.columns import Mark
 from app.engine.tables.origins import WHOLE_ROW, cell_on_line
 from app.engine.tables.table import Table
 from app.review.cells import Cell
@@ -102,6 +103,26 @@ def search_cells(table: Table, words: str, limit: int) -> pd.DataFrame:
         found[row] = name if name in table and table.column(name).is_shown else WHOLE_ROW
     found |= {row: WHOLE_ROW for row in rows if row not in found}
     return pd.DataFrame({"row": np.array(list(found), int), "column": list(found.values())})
+
+
+def flagged_cells(review: Review, row: int) -> pd.DataFrame:
+    """Those of a row that have a finding, and may be shown."""
+    findings = review.run.findings
+    cells = findings.loc[(review.run.field("row") == row) & bool(row), ["row", "column"]]
+    is_shown = [not name or review.table.column(name).is_shown for name in cells["column"]]
+    return cells[np.array(is_shown, bool)].drop_duplicates()
+
+
+def columns_of_row(review: Review, row: int, page_size: int) -> list[str]:
+    """Where they fill more than a page, those with findings come first, and blank ones last."""
+    table = review.table
+    names = [column.name for column in table.columns if column.is_shown]
+    if not row or len(names) <= page_size:
+        return names
+    flagged, marks = set(flagged_cells(review, row)["column"]), table.marks.slice(row - 1, row)
+    return sorted(
+        names, key=lambda name: (name not in flagged, marks[name][0].as_py() == Mark.BLANK)
+    )
 
 
 def cells_of(rows: list[int], names: list[str]) -> pd.DataFrame:

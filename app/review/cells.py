@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.access import NotFoundError
+from app.engine.caching import cached_on_argument
 from app.engine.detect.entries import Objection, judge_entries
 from app.engine.detect.findings import RIVAL_SEPARATOR
 from app.engine.detect.policy import Hold
 from app.engine.errors import InputError
-from app.engine.repair.eligibility import why_not_estimable
+from app.engine.repair.eligibility import is_predictor, why_not_estimable
 from app.engine.tables.changes import FEW_LABELS, parse_entry
 from app.engine.tables.columns import Column, Kind
 from app.engine.tables.grid import text_array
@@ -27,6 +28,8 @@ from app.review.drafting import typed_cells
 from app.review.ledger import Standing
 from app.review.lines import CHANGING, Action, Integers, cell_keys, is_missing, places
 from app.review.state import Review
+
+_QUICK_PREDICTORS, _QUICK_CELLS = 60, 1_500_000
 
 
 class DoubtError(InputError):
@@ -150,6 +153,13 @@ def may_estimate(review: Review, cell: Cell) -> bool:
     )
 
 
+@cached_on_argument
+def estimates_quickly(table: Table) -> bool:
+    """Whether a page can wait for one cell's estimate. If not, a job makes it a proposal."""
+    width = sum(map(is_predictor, table.columns))
+    return width <= _QUICK_PREDICTORS and width * table.row_count <= _QUICK_CELLS
+
+
 def estimate_cell(review: Review, cell: Cell) -> tuple[Any, str]:
     """The estimate, or None, with its accuracy in words. One review always gives the same."""
     if not may_estimate(review, cell):
@@ -157,6 +167,13 @@ def estimate_cell(review: Review, cell: Cell) -> tuple[Any, str]:
     found = filling.estimate_wrong(review, pd.DataFrame({"row": [cell.row], "column": cell.name}))
     accuracy = filling.accuracy_in_words(review.table, found).get(cell.name, "")
     return next(found.cells.itertuples(), None), accuracy
+
+
+def plan_estimate(review: Review, cell: Cell) -> pd.DataFrame:
+    """What `draft_lines` takes, for a repair whose estimate is still to be made."""
+    if not may_estimate(review, cell):
+        raise InputError("This value may not be estimated.")
+    return _wanted(cell, Action.REPAIR)
 
 
 def plan_action(review: Review, cell: Cell, action: Action) -> pd.DataFrame:

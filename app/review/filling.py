@@ -10,18 +10,17 @@ from app.engine.detect.findings import Cause
 from app.engine.detect.protocol.rules import within_rules
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent
-from app.engine.repair.blanks import ColumnBlanks, survey_blanks
 from app.engine.repair.choices import Imputer
 from app.engine.repair.eligibility import remarks
 from app.engine.repair.estimates import Estimates, estimate_cells
 from app.engine.repair.filling import BlankFiller
 from app.engine.repair.summary import describe_accuracy
-from app.engine.tables.changes import apply_changes
-from app.engine.tables.columns import Mark, Role
+from app.engine.tables.columns import Mark
 from app.engine.tables.table import Table
 from app.review.lines import Action, Flags, cell_keys, has_mark
+from app.review.revising import Revised
 from app.review.runs import Run
-from app.review.state import Review
+from app.review.state import Review, reviser
 
 
 def open_codes(review: Review) -> pd.DataFrame:
@@ -30,10 +29,12 @@ def open_codes(review: Review) -> pd.DataFrame:
     return codes[review.open[codes.index]]
 
 
-@cached_on_argument
-def survey_missing(review: Review) -> list[ColumnBlanks]:
-    surveyed = survey_blanks(review.kept(_without_codes(review)))
-    return [each for each in surveyed if review.table.column(each.column).role is not Role.PERSONAL]
+def without_codes(review: Review) -> Revised:
+    """The completed table, with a blank for each of the open codes."""
+    changes, codes = review.ledger.completed_changes, open_codes(review)
+    # No line of the ledger has a negative number.
+    blanks = codes.assign(value="", estimated=False).set_axis(-1 - codes.index)
+    return reviser(review.run, "without codes").apply(pd.concat([changes, blanks]))
 
 
 def estimate_missing(
@@ -44,7 +45,7 @@ def estimate_missing(
     mapper: Mapper = map,
 ) -> Estimates:
     """Estimates for every blank that may be filled, but for queried cells and excluded rows."""
-    table, hidden = _without_codes(review), review.doubtful_cells
+    table, hidden = without_codes(review).table, review.doubtful_cells
     progress(0, "Learning from the recorded values")
     filler = BlankFiller.learn(table, imputer, named=named, hidden=hidden)
     found = filler.fill(table, hidden=hidden, progress=progress, mapper=mapper)
@@ -94,7 +95,3 @@ def _meant_something(review: Review, cells: pd.DataFrame) -> Flags:
     """Cells typed as "died", "HI" or "<0.3" are not for estimating, even once they are blanked."""
     worded = np.isin(review.run.find(cells), remarks(review.run.findings).index)
     return worded | has_mark(review.table, cells, Mark.BELOW, Mark.ABOVE)
-
-
-def _without_codes(review: Review) -> Table:
-    return apply_changes(review.completed, open_codes(review).assign(value="", estimated=False))

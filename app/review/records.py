@@ -104,3 +104,15 @@ class SignalNote(Record):
     time: Mapped[datetime] = mapped_column(default=now)
 
     user: Mapped[User] = relationship()
+
+
+class StoredSurvey(Record):
+    """The missing values of a cohort that is too large to survey while a page waits."""
+
+    __tablename__ = "surveys"
+
+    cohort_id: Mapped[UUID] = mapped_column(
+        ForeignKey("cohorts.id", ondelete="CASCADE"), primary_key=True
+    )
+    seen: Mapped[str]  # The state of the review that was surveyed.
+    packed: Mapped[bytes] = mapped_column(deferred=True)

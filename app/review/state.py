@@ -14,13 +14,13 @@ from app.cohorts.files import OPEN_COHORTS
 from app.db import db
 from app.engine.caching import cached_on_argument
 from app.engine.plots.plotted import Plotted
-from app.engine.tables.changes import apply_changes
 from app.engine.tables.measured import ages, measured
 from app.engine.tables.sites import Sites, sites_of
 from app.engine.tables.table import Table
 from app.review.ledger import CODES, OPEN, STALE, Ledger, Standing
 from app.review.lines import SCHEMA, Action, Flags, Integers, cell_keys, find_sorted, unpack_lines
 from app.review.records import Decision
+from app.review.revising import Reviser
 from app.review.runs import Run, load_run
 
 _DECIDED = {action.done: CODES[action] for action in Action if action is not Action.CLOSE}
@@ -47,13 +47,13 @@ class Review:
     @cached_property
     def corrected(self) -> Table:
         """With the decisions made and no estimates. Excluded rows are still in it."""
-        return apply_changes(self.table, self.ledger.corrected_changes)
+        return reviser(self.run, "corrected").apply(self.ledger.corrected_changes).table
 
     @cached_property
     def completed(self) -> Table:
         if not self.ledger.completed_changes["estimated"].any():
             return self.corrected
-        return apply_changes(self.table, self.ledger.completed_changes)
+        return reviser(self.run, "completed").apply(self.ledger.completed_changes).table
 
     @cached_property
     def sites(self) -> Sites:
@@ -143,6 +143,12 @@ class Review:
 
 
 _sites_as_typed = cached_on_argument(sites_of)
+
+
+@cached_on_argument
+def reviser(run: Run, _purpose: str) -> Reviser:
+    """One for each purpose, whose changes differ little from one revision to the next."""
+    return Reviser(run.table)
 
 
 def review_at(cohort_id: UUID, reading_id: UUID, run_id: UUID, revision: int) -> Review:

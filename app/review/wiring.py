@@ -11,6 +11,7 @@ from app.review.carrying.service import CARRY, run_carrying
 from app.review.checking import run_check
 from app.review.decisions import count_decisions
 from app.review.exports import EXPORT, KEEP, run_export, run_keeping
+from app.review.missing import SURVEY, run_survey
 from app.review.opening import NotCheckedError, versions_of
 from app.review.pages import (  # noqa: F401 (they add the routes)
     carry_over,
@@ -46,6 +47,7 @@ def register(app: Flask) -> None:
     register_handler(app, CHECK, run_check)
     register_handler(app, CARRY, run_carrying)
     register_handler(app, ESTIMATE, run_estimates)
+    register_handler(app, SURVEY, run_survey)
     register_handler(app, EXPORT, run_export)
     register_handler(app, KEEP, run_keeping)
     register_handler(app, READ, run_reading)

@@ -6,8 +6,11 @@ from typing import Any
 
 from flask import g
 from flask_wtf import FlaskForm
+from markupsafe import escape
 from werkzeug.datastructures import MultiDict
 from wtforms import Field, HiddenField, SelectChoice, StringField, TextAreaField
+from wtforms.meta import DefaultMeta
+from wtforms.widgets import Select
 
 from app.access import ConflictError
 from app.engine.errors import InputError
@@ -19,6 +22,17 @@ def choices(labels: Mapping[Any, str]) -> list[SelectChoice]:
     return [SelectChoice(value, label) for value, label in labels.items()]
 
 
+class _QuickSelect(Select):
+    """The same markup, sooner. A page may list 2,000 columns in each of a dozen menus."""
+
+    @classmethod
+    def render_option(cls, choice: Any, **attributes: Any) -> str:
+        if attributes or choice.render_kw or choice.selected or not isinstance(choice.value, str):
+            return str(super().render_option(choice, **attributes))
+        value, label = escape(choice.value), escape(choice.label or choice.value)
+        return f'<option value="{value}">{label}</option>'
+
+
 class Form(FlaskForm):
     met_conflict = False
     # If not, only notes are refilled: a cohort's page may have moved on to another cell.
@@ -26,6 +40,11 @@ class Form(FlaskForm):
 
     class Meta:
         csrf = False  # CSRFProtect checks every request, and the form macro writes the token.
+
+        def render_field(self, field: Field, render_kw: dict[str, Any]) -> Any:
+            if type(field.widget) is Select:
+                field.widget = _QuickSelect(field.widget.multiple)
+            return DefaultMeta.render_field(self, field, render_kw)
 
     def __init__(self, *formdata: Any, **options: Any) -> None:
         super().__init__(*formdata, **options)

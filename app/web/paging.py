@@ -12,9 +12,12 @@ class Page:
     total: int
 
     @classmethod
-    def requested(cls, total: int, size: int = 50) -> "Page":
-        """The page that the address asks for, or the nearest one that exists."""
-        return cls(request.args.get("page", 1, type=int), size, total).nearest()
+    def requested(cls, total: int, size: int = 50, *, holding: int = 0) -> "Page":
+        """The page that the address asks for, or the nearest one that exists.
+
+        Where it asks for none, the page `holding` the item at that index.
+        """
+        return cls(request.args.get("page", 1 + holding // size, type=int), size, total).nearest()
 
     def nearest(self) -> "Page":
         return replace(self, number=min(max(self.number, 1), self.last))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,7 +33,12 @@ class Candidate:
 
 
 def is_among(column: Column, headers: Iterable[str]) -> bool:
-    return not set(map(fold, column.headings)).isdisjoint(map(fold, headers))
+    return not _folded(tuple(column.headings)).isdisjoint(_folded(tuple(headers)))
+
+
+@lru_cache(maxsize=4_096)
+def _folded(headers: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(fold, headers))
 
 
 def find_candidates(

@@ -1,6 +1,6 @@
 """A table's blanks: how many there are, which may be filled, and why the others may not."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from app.engine.repair.eligibility import why_ask_first, why_not_estimable
 from app.engine.repair.structural import Gap, StructuralBlanks, UnaskedCells
 from app.engine.tables.columns import Mark
 from app.engine.tables.table import Table
+
+Learnt = Mapping[str, tuple[Gap, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +35,14 @@ class ColumnBlanks:
         return bool(self.fillable_count) and (self.column in named or not self.needs_naming)
 
 
-def survey_blanks(table: Table) -> list[ColumnBlanks]:
-    """Every column that has an empty cell or a word for missing, in the table's order."""
-    return [summary for summary, _, _ in _survey(table)]
+def survey_blanks(
+    table: Table, learnt: Learnt | None = None, names: Collection[str] | None = None
+) -> list[ColumnBlanks]:
+    """Every column that has an empty cell or a word for missing, in the table's order.
+
+    It can be held to some `names`, and be given the gaps that were `learnt` earlier.
+    """
+    return [summary for summary, _, _ in _survey(table, learnt, names)]
 
 
 def fillable_cells(table: Table, named: Collection[str] = ()) -> pd.DataFrame:
@@ -76,11 +83,15 @@ def _refuse_unfillable(table: Table, named: Collection[str]) -> None:
             raise InputError(f"{name!r} cannot be filled. {reason}")
 
 
-def _survey(table: Table) -> Iterator[tuple[ColumnBlanks, Mask, tuple[Gap, ...]]]:
+def _survey(
+    table: Table, learnt: Learnt | None = None, names: Collection[str] | None = None
+) -> Iterator[tuple[ColumnBlanks, Mask, tuple[Gap, ...]]]:
     unasked = UnaskedCells(table)
     structure = StructuralBlanks(table, unasked)
     for column in table.columns:
         name = column.name
+        if names is not None and name not in names:
+            continue
         blank = blank_cells(table, name)
         if not (count := int(np.count_nonzero(blank))):
             continue
@@ -92,7 +103,7 @@ def _survey(table: Table) -> Iterator[tuple[ColumnBlanks, Mask, tuple[Gap, ...]]
             )
             yield summary, blank[:0], ()
             continue
-        gaps = structure.learn(name)
+        gaps = structure.learn(name) if learnt is None else learnt.get(name, ())
         structural, why_structural = structure.find(name, blank, gaps)
         fillable_count = count - int(np.count_nonzero(structural))
         why_naming = why_mostly_empty(table, name, blank, unasked) or why_ask_first(table, column)

@@ -6,9 +6,9 @@ or after the ages and dates at which the column occurs. A codebook says more: se
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes, Mask
+from app.engine.caching import cached_on_argument
 from app.engine.codebook.conditions import condition_in_words
 from app.engine.codebook.display import Display
 from app.engine.codebook.evaluation import Evaluator
@@ -201,7 +202,7 @@ class StructuralBlanks:
                 unused = np.array([label in gap.labels for label in division.labels])
                 yield unused[division.levels], gap.describe(table)
         if not self._fills_empty_rows:
-            yield self._empty_rows, "Nothing at all was measured in these rows."
+            yield empty_rows(table), "Nothing at all was measured in these rows."
         if (table.cell_marks(name) == Mark.MISSING_CODE.value).any():
             cells = one_chunk(table.typed[name])
             yield mask(pc.match_substring_regex(cells, _NOT_APPLICABLE)), _DOES_NOT_APPLY
@@ -243,26 +244,32 @@ class StructuralBlanks:
             beyond[:, at] = _count_beyond(_positions(table, column))
         return _Scales(columns, beyond)
 
-    @cached_property
-    def _empty_rows(self) -> Mask:
-        """Rows with nothing to estimate from, and visits at which nothing was measured."""
-        table = self._table
-        columns = table.measurements
-        if table.visit is None or len(columns) < 3:
-            columns = table.with_role(Role.MEASUREMENT, *CATEGORIES)
-        empty = np.full(table.row_count, len(columns) >= 3)
-        for column in columns:
-            if empty.any():
-                empty &= ~_recorded(table, column)
-        return empty
+
+@cached_on_argument
+def empty_rows(table: Table) -> Mask:
+    """Rows with nothing to estimate from, and visits at which nothing was measured."""
+    columns = table.measurements
+    if table.visit is None or len(columns) < 3:
+        columns = table.with_role(Role.MEASUREMENT, *CATEGORIES)
+    empty = np.full(table.row_count, len(columns) >= 3)
+    for column in columns:
+        if not empty.any():
+            break
+        positions, marks = table.filled(column.name)
+        numbers = partial(table.numbers_at, column.name, positions)
+        empty[positions[_is_recorded(column, marks, numbers)]] = False
+    return empty
 
 
 def _recorded(table: Table, column: Column) -> Mask:
-    marks = table.cell_marks(column.name)
+    return _is_recorded(column, table.cell_marks(column.name), partial(table.numbers, column.name))
+
+
+def _is_recorded(column: Column, marks: NDArray[np.int8], numbers: Callable[[], Floats]) -> Mask:
     recorded: Mask = (marks == Mark.VALUE.value) | (marks == Mark.BELOW.value)
     recorded |= (marks == Mark.ABOVE.value) | (marks == Mark.PARTIAL.value)
     if column.kind is Kind.NUMBER and column.zero is Zero.MISSING:
-        recorded &= table.numbers(column.name) != 0
+        recorded &= numbers() != 0
     return recorded
 
 

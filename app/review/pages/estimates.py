@@ -2,12 +2,14 @@
 
 from uuid import UUID
 
-from flask import redirect, render_template
+from flask import redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from app.access import Role
 from app.accounts.current import current_user
-from app.review import filling, proposals
+from app.cohorts.records import Cohort
+from app.jobs.views import follow
+from app.review import filling, missing, proposals
 from app.review.bulk import describe_left_out
 from app.review.cells import describe_cells
 from app.review.drafting import summarise
@@ -19,17 +21,21 @@ from app.review.tally import tally
 from app.web.paging import Page
 from app.web.permissions import requires
 
+_COLUMNS_A_PAGE = 100
+
 
 @blueprint.get("/missing")
 @requires(Role.VIEWER)
 def show_missing(cohort_id: UUID, form: FillForm | None = None) -> ResponseReturnValue:
     cohort, review = opened(cohort_id)
-    blanks = filling.survey_missing(review)
+    if (blanks := missing.survey_missing(review)) is None:
+        return _survey_first(cohort)
     return render_template(
         "review/missing.html",
         cohort=cohort,
         review=review,
         blanks=blanks,
+        page=Page.requested(len(blanks), _COLUMNS_A_PAGE),
         code_count=len(filling.open_codes(review)),
         counts=tally(review),
         form=form or FillForm(blanks, seen=review.seen),
@@ -40,12 +46,20 @@ def show_missing(cohort_id: UUID, form: FillForm | None = None) -> ResponseRetur
 @requires(Role.STAFF)
 def fill_missing(cohort_id: UUID) -> ResponseReturnValue:
     cohort, review = opened(cohort_id, Role.STAFF)
-    form = FillForm(filling.survey_missing(review))
+    if (blanks := missing.survey_missing(review)) is None:
+        return _survey_first(cohort, "The cohort changed meanwhile, so nothing was filled.")
+    form = FillForm(blanks)
     if not form.validate_on_submit():
         return show_missing(cohort_id, form)
     back_url, named = page_url("show_missing", cohort), tuple(form.named.data or ())
     details = proposals.Details(back_url=back_url, imputer=form.imputer.data, named=named)
     return show_first(cohort, review_as_seen(cohort, form.seen.data or ""), None, details)
+
+
+def _survey_first(cohort: Cohort, warning: str = "") -> ResponseReturnValue:
+    here, overview = request.full_path.rstrip("?"), page_url("show_overview", cohort)
+    job = missing.start_survey(current_user(), cohort, next_url=here, back_url=overview)
+    return follow(job, warning=warning)
 
 
 @blueprint.route("/proposals/<uuid:proposal_id>", methods=["GET", "POST"])
