@@ -61,6 +61,10 @@ class Estimates:
     cells: pd.DataFrame
     accuracy: dict[str, Accuracy]
 
+    @classmethod
+    def none(cls) -> "Estimates":
+        return cls(_LINES.empty_table().to_pandas(), {})
+
 
 @dataclass(frozen=True, eq=False)
 class CellEstimator:

@@ -22,7 +22,7 @@ from app.engine.tables.table import Table
 class BlankFiller:
     """Which blanks may be filled, and with what. It can be pickled and sent to a worker."""
 
-    estimator: CellEstimator
+    estimator: CellEstimator | None  # With nothing to fill, no imputer need be loaded.
     gaps: dict[str, tuple[Gap, ...]]
     blanks: list[ColumnBlanks]  # Of the table that it learnt from.
 
@@ -37,6 +37,8 @@ class BlankFiller:
     ) -> "BlankFiller":
         """`named` columns are filled though mostly empty. `hidden` cells may be wrong."""
         gaps, blanks = fillable_columns(table, named)
+        if not gaps:
+            return cls(None, gaps, blanks)
         estimator = fit_estimator(table, gaps, imputer, hidden=hidden, sample_size=SAMPLE_ROWS)
         return cls(estimator, gaps, blanks)
 
@@ -49,6 +51,8 @@ class BlankFiller:
         mapper: Mapper = map,
     ) -> Estimates:
         """Estimate the blanks in some or all of the rows learnt from, which count from 1 here."""
+        if self.estimator is None:
+            return Estimates.none()
         dividing = {name for gaps in self.gaps.values() for gap in gaps for name in gap.columns}
         line, read = self.estimator.history.timeline_of(table), without_names(table, dividing)
         if is_moved := bool((np.diff(line.order) < 0).any()):  # Each patient's rows come together.
@@ -65,13 +69,14 @@ class BlankFiller:
         for name, lines in cells.groupby("column").indices.items():
             hidden_rows = unasked.rows(table.column(str(name)))
             asked[lines] = ~hidden_rows[cells["row"].to_numpy()[lines] - 1]
-        accuracy = self.estimator.imputer.accuracy_ if self.gaps else {}
+        accuracy = self.estimator.imputer.accuracy_
         return Estimates(
             cells if asked.all() else cells[asked].reset_index(drop=True),
             {name: accuracy[name] for name in self.gaps if name in accuracy},
         )
 
     def _fill(self, job: tuple[Partition, Timeline]) -> pd.DataFrame:
+        assert self.estimator is not None
         partition, timeline = job
         part = partition.table
         structure, wanted = StructuralBlanks(part), {}
