@@ -1,12 +1,13 @@
 """What a cell may be predicted from, and the choice of each column's predictors."""
 
+from functools import cached_property
+
 import numpy as np
 
-from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.detect.cells.design import Design
+from app.engine.arrays import Floats, Indexes
+from app.engine.detect.cells.design import Design, Visits
 from app.engine.detect.cells.regression import LEAST_VARIANCE, MAX_PREDICTORS
 from app.engine.detect.cells.sparse import (
-    CellIndex,
     Entries,
     Products,
     Ragged,
@@ -19,6 +20,9 @@ NO_PREDICTOR = -1
 # Covariates are numbered in blocks, each with one for every column. The categories' follow.
 SCORE, CURVATURE, NEAREST_VISITS, OTHER_VISITS, CATEGORY = range(5)
 _FARTHEST_SCORE = 8.0  # Beyond it, a farther value says nothing more about its row.
+# Rare tests in long records have a history in nearly every row. Beyond this many, predictors are
+# chosen on the history of the rows in which a test was made.
+_MOST_HISTORY = 2_000_000
 _STAND_INS = 2  # Of the predictors, for rows in which the best ones are blank or wrong.
 
 
@@ -30,25 +34,17 @@ def sources(predictors: Indexes, count: int, *kinds: int) -> Indexes:
 class Covariates:
     """Each column's z-score and its curvature, the other visits' z-scores, and the categories.
 
-    `scores` has NaN for a cell that is not to be read. Only `rows`, which hold whole patients, may
-    be asked for, and of the other visits only those of the `followed` columns.
+    `scores` has NaN for a cell that is not to be read.
     """
 
-    def __init__(self, design: Design, scores: Floats, rows: Mask, followed: Mask):
+    def __init__(self, design: Design, scores: Floats):
         self._design, self._count = design, len(design.columns)
         self._scores = np.append(scores, np.nan)  # The last is what a blank's -1 takes.
         self._scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE, out=self._scores)
-        self._visits: list[Entries] = []
-        if design.patients is not None and followed.any():
-            cells = np.flatnonzero(rows[design.row] & followed[design.column] & ~np.isnan(scores))
-            series = design.first_of_series(cells)
-            which, row = expand(*design.spans[:, design.row[series]])
-            column = design.column[series][which]
-            medians = in_blocks(_medians, design.other_visits(self._scores[:-1], column, row))
-            self._medians = np.append(medians, [[np.nan]] * 2, axis=1)
-            self._index = CellIndex(column, row, (self._count, design.row_count))
-            known = np.flatnonzero(~np.isnan(medians[0]))
-            self._visits = [Entries(column[known], row[known], line[known]) for line in medians]
+
+    @cached_property
+    def _visits(self) -> Visits:
+        return Visits(self._design, self._scores[:-1])
 
     def select(self, predictors: Indexes, column: Indexes, row: Indexes) -> Floats:
         """A line for each rank of predictor, with NaN where a cell's row lacks it."""
@@ -69,8 +65,7 @@ class Covariates:
                     elif each == CATEGORY:
                         line[cells] = design.indicators[source, rows[cells]]
                     else:
-                        medians = self._medians[each - NEAREST_VISITS]
-                        line[cells] = medians[self._index.find(source, rows[cells])]
+                        line[cells] = _median(self._visits.around(source, rows[cells]), each)
         return X
 
     def choose_predictors(self, targets: Indexes) -> Indexes:
@@ -79,7 +74,7 @@ class Covariates:
         cells = np.flatnonzero(~np.isnan(self._scores))
         scores = Entries(design.column[cells], design.row[cells], self._scores[cells])
         level, row = np.nonzero(~np.isnan(design.indicators))
-        parts = [scores, scores._replace(values=_curvature(scores.values)), *self._visits]
+        parts = [scores, scores._replace(values=_curvature(scores.values)), *self._histories(cells)]
         lines = np.arange(len(parts) * count + len(design.indicators))
         lines[len(parts) * count :] += (CATEGORY - len(parts)) * count
         sizes = [*(count for _ in parts), len(design.indicators)]
@@ -95,6 +90,26 @@ class Covariates:
             chosen = _select_forward(correlations, variance, own, chance)
             predictors[: len(chosen), target] = lines[chosen]
         return predictors[: max((predictors != NO_PREDICTOR).any(axis=1).sum(), 1)]
+
+    def _histories(self, cells: Indexes) -> list[Entries]:
+        """The two blocks of other visits, from these cells."""
+        design = self._design
+        if design.patients is None:
+            return []
+        series = design.first_of_series(cells)
+        starts, stops = design.spans[:, design.row[series]]
+        column, row = design.column[cells], design.row[cells]
+        if (stops - starts).sum() <= max(_MOST_HISTORY, 2 * len(cells)):
+            which, row = expand(starts, stops)
+            column = design.column[series][which]
+
+        def medians(column: Indexes, row: Indexes) -> Floats:
+            visits = self._visits.around(column, row)
+            return np.array([_median(visits, kind) for kind in (NEAREST_VISITS, OTHER_VISITS)])
+
+        found = in_blocks(medians, column, row)
+        known = np.flatnonzero(~np.isnan(found[0]))
+        return [Entries(column[known], row[known], line[known]) for line in found]
 
 
 def _select_forward(
@@ -138,9 +153,10 @@ def _curvature(scores: Floats) -> Floats:
     return np.sqrt(1 + scores**2)
 
 
-def _medians(visits: Floats) -> Floats:
-    """Of the nearest two visits, which follow a trend; and of four, which ignores a slip."""
-    nearest = (np.fmin(*visits[:2]) + np.fmax(*visits[:2])) / 2
+def _median(visits: Floats, kind: int) -> Floats:
+    """Of the nearest two visits, which follow a trend; or of four, which ignores a slip."""
+    if kind == NEAREST_VISITS:
+        return (np.fmin(*visits[:2]) + np.fmax(*visits[:2])) / 2
     count, ends = (~np.isnan(visits)).sum(axis=0), np.fmin.reduce(visits) + np.fmax.reduce(visits)
     inner = (np.nansum(visits, axis=0) - ends) / np.maximum(count - 2, 1)
-    return np.array([nearest, np.where(count > 2, inner, ends / 2)])
+    return np.where(count > 2, inner, ends / 2)

@@ -77,8 +77,7 @@ class Density:
     def fit(cls, design: Design, marginal: Marginal, scores: Floats, trust: Floats) -> "Density":
         """`trust` is the probability that each value is real."""
         columns, count = design.columns, len(design.columns)
-        everything = np.ones(design.row_count, bool), np.ones(count, bool)
-        covariates = Covariates(design, np.where(trust < 0.5, np.nan, scores), *everything)
+        covariates = Covariates(design, np.where(trust < 0.5, np.nan, scores))
         is_informed = (design.by_column.sizes >= FEW_VALUES) & (marginal.borrowed.sizes == 0)
         predictors = covariates.choose_predictors(np.flatnonzero(is_informed))
         sizes, cells = (predictors != NO_PREDICTOR).sum(axis=0), np.flatnonzero(trust > SELDOM)
@@ -123,8 +122,7 @@ class Density:
 
     def forecast(self, design: Design, scores: Floats, cells: Indexes) -> Floats:
         """What is expected of these cells, from the `scores` that are not NaN."""
-        followed = np.isin(np.arange(len(design.columns)), self.in_history)
-        covariates = Covariates(design, scores, design.patients_of(cells), followed)
+        covariates = Covariates(design, scores)
 
         def forecast(column: Indexes, row: Indexes) -> Floats:
             X = covariates.select(self.predictors, column, row)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.cells.marginal import FEW_VALUES
-from app.engine.detect.cells.sparse import CellIndex, Ragged, in_blocks, pick
+from app.engine.detect.cells.sparse import CellIndex, Ragged, pick
 from app.engine.measures.measure import Relation, RelationKind, Zero
 from app.engine.tables.columns import CATEGORIES, Column
 from app.engine.tables.measured import Breach, ages, find_breaches, is_doubted, written_cells
@@ -114,25 +114,6 @@ class Design:
         series = self.column[cells] * self.row_count + self.spans[0, self.row[cells]]
         return cells[np.diff(series, prepend=-1) != 0]
 
-    def other_visits(self, entries: Floats, column: Indexes, row: Indexes) -> Floats:
-        """For each place, the same patient's nearest entries in its column that are not NaN.
-
-        The lines are the nearest earlier and later, then the next nearest of each.
-        """
-        if self.patients is None:
-            return np.full((1, len(row)), np.nan)
-        is_known = ~np.isnan(entries)
-        counts = np.append(0, is_known.cumsum())
-        known = np.append(entries[is_known], np.nan)
-
-        def nearest(column: Indexes, row: Indexes) -> Floats:
-            edges = row, row + 1, *self.spans.take(row, axis=1)
-            own, later, first, stop = (counts[self.index.before(column, each)] for each in edges)
-            places = np.array([own - 1, later, own - 2, later + 1])
-            return known[np.where((places >= first) & (places < stop), places, -1)]
-
-        return in_blocks(nearest, column, row)
-
     def find_breaches(self, relations: Sequence[Relation], values: Floats) -> tuple[Breach, ...]:
         """The rules, tested on these values in place of the cells' own."""
         names, lines = {name for each in relations for name in each.names}, {}
@@ -175,6 +156,29 @@ class Design:
                 unit = self.columns[own].unit
                 bounds[side, at] = unit.from_base(base) if unit else base
         return bounds
+
+
+class Visits:
+    """A patient's nearest entries that are not NaN. `entries` has one for each cell."""
+
+    def __init__(self, design: Design, entries: Floats):
+        self._design = design
+        if design.patients is not None:
+            is_known = ~np.isnan(entries)
+            self._counts = np.append(0, is_known.cumsum())
+            self._known = np.append(entries[is_known], np.nan)
+
+    def around(self, column: Indexes, row: Indexes) -> Floats:
+        """The lines are the nearest earlier and later entry, then the next nearest of each."""
+        if self._design.patients is None:
+            return np.full((1, len(row)), np.nan)
+        edges, before = (
+            (row, row + 1, *self._design.spans.take(row, axis=1)),
+            self._design.index.before,
+        )
+        own, later, first, stop = (self._counts[before(column, each)] for each in edges)
+        places = np.array([own - 1, later, own - 2, later + 1])
+        return self._known[np.where((places >= first) & (places < stop), places, -1)]
 
 
 def common_levels(table: Table) -> dict[str, list[object]]:

@@ -129,9 +129,7 @@ def _find_second_units(
     seconds = {at: second for at in range(cells.count) if (second := search(at))}
     # Pounds and kilograms overlap, but not among patients of one height and waist.
     # One patient's other visits are in the same unit, so they are not consulted.
-    covariates = Covariates(
-        design, scores, np.ones(design.row_count, bool), np.zeros(cells.count, bool)
-    )
+    covariates = Covariates(replace(design, patients=None), scores)
     is_used = ~np.isnan(scores) & (cells.values > 0) & ~np.isin(cells.column, list(seconds))
     predictors = covariates.choose_predictors(np.flatnonzero(cells.sum(is_used) >= FEW_VALUES))
     sizes = (predictors != NO_PREDICTOR).sum(axis=0)

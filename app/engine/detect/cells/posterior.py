@@ -4,7 +4,7 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.cells.density import FORECAST_LINES, Z_SCORE
-from app.engine.detect.cells.design import ORDERS, Design
+from app.engine.detect.cells.design import ORDERS, Design, Visits
 from app.engine.detect.cells.likelihood import NEVER, Channel
 from app.engine.detect.cells.moves import find_moves, within_reach
 from app.engine.detect.cells.sparse import Ragged, blocks, expand, in_blocks, pick
@@ -81,7 +81,7 @@ class Posterior:
             which, linked = self._links.entries(column[at])
             found = pick(entries, design.index.find(linked, row[at][which]), 0)
             np.maximum.at(most[at], which, found)
-        return np.fmax(most, np.fmax.reduce(design.other_visits(entries, column, row)))
+        return np.fmax(most, np.fmax.reduce(Visits(design, entries).around(column, row)))
 
     def _try_runners_up(self, before: Mask, open_odds: Floats) -> None:
         """Where hiding the worst leaves the row odd, the runner-up may account for all of it."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.cells.density import CENTRE, Z_SCORE
-from app.engine.detect.cells.design import ORDERS, Design
+from app.engine.detect.cells.design import ORDERS, Design, Visits
 from app.engine.detect.cells.diagnosis import Diagnosis, diagnose, prefer_plain_corrections
 from app.engine.detect.cells.likelihood import CANDIDATE_COST
 from app.engine.detect.cells.mechanisms import NO_MECHANISM, of_mechanism
@@ -102,7 +102,7 @@ def find_suspects(posterior: Posterior, panels: Panels, scores: Floats) -> Suspe
     borne_out = queued & is_mixed
     borne_out[queued] |= _has_support(posterior, cells[queued])
     borne_out[queued] |= panels.are_absent(design, cells[queued])
-    has_visits = np.isfinite(design.other_visits(design.values, column, row)).any(axis=0)
+    has_visits = np.isfinite(Visits(design, design.values).around(column, row)).any(axis=0)
     return Suspects(
         column=column,
         row=row,
@@ -169,7 +169,7 @@ def _has_support(posterior: Posterior, cells: Indexes) -> Mask:
     """A formula or another visit agrees with the value, or a related value is extreme too."""
     channel, design = posterior.channel, posterior.design
     column, row, values = design.column[cells], design.row[cells], design.values[cells]
-    gaps = np.abs(design.other_visits(design.values, column, row) - values)
+    gaps = np.abs(Visits(design, design.values).around(column, row) - values)
     supported = design.obeys_a_formula(cells) | (gaps <= _ALIKE * np.abs(values)).any(axis=0)
     is_extreme = (np.abs(posterior.placed[Z_SCORE]) > _EXTREME_SCORE) & ~design.impossible
     related = design.index.find(channel.density.in_row[:, column], row)
