@@ -52,13 +52,15 @@ class Covariates:
         for at in blocks(len(row)) if len(row) else ():
             first, rows = column[at][0], row[at]
             own, present = column[at] - first, predictors[:, first : column[at][-1] + 1]
+            own = own[:1] if present.shape[1] == 1 else own  # It broadcasts.
             kinds = np.minimum(present // self._count, CATEGORY)
             for line, ids, kind in zip(X[:, at], present, kinds, strict=True):
                 if (is_in_row := (kind == SCORE) | (kind == CURVATURE)).any():
                     source = np.where(is_in_row, ids % self._count, -1)[own]
                     self._scores.take(design.index.find(source, rows), out=line, mode="wrap")
                 for each in set(kind[kind > SCORE].tolist()):
-                    cells = np.flatnonzero((kind == each)[own])
+                    is_all = (kind == each).all()
+                    cells = slice(None) if is_all else np.flatnonzero((kind == each)[own])
                     source = ids[own[cells]] - each * self._count
                     if each == CURVATURE:
                         line[cells] = _curvature(line[cells])

@@ -36,7 +36,7 @@ class Diagnosis(NamedTuple):
 def diagnose(channel: Channel, posterior: Posterior, cells: Indexes) -> Diagnosis:
     """A cause is named only where it outweighs "wrong for no known reason"."""
     column, are = posterior.design.column[cells], channel.mechanisms.are
-    masses = posterior.masses[posterior.weighed.searchsorted(cells)]
+    masses = posterior.masses(cells)
     shares = masses * channel.rates[column]
     totals = shares.sum(axis=1) + NEVER**2
     shares /= totals[:, None]

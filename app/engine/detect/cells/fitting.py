@@ -155,14 +155,14 @@ def _fit_rates(
     about other columns. It is a habit of its own column only so far as plain cases bear it out:
     otherwise the model could call a long tail of ill patients wrong, learn from it, and grow sure.
     """
-    channel, masses, cells = posterior.channel, posterior.masses, posterior.weighed
+    channel, cells = posterior.channel, np.flatnonzero(posterior.is_weighed)
     slips, shares, rates = channel.mechanisms.slips, channel.mechanisms.share, channel.rates
     weighed, real = posterior.design.by_column[cells], posterior.real[cells]
     exposure = np.maximum(channel.counts, 1)[:, None]
     reach, trust = shares * exposure, np.ones(len(is_plain))
     slip_reach = np.bincount(slips, reach.sum(axis=0), len(Slip))
     # Most masses are 0.
-    cell, place = np.nonzero(masses)
+    cell, place = np.nonzero(masses := posterior.masses(cells))
     masses, entry = masses[cell, place], weighed.column[cell] * len(slips) + place
     plain_masses = masses * is_plain[cells][cell]
     for _ in range(_RATE_UPDATES):

@@ -16,11 +16,11 @@ from app.engine.detect.cells.mechanisms import Mechanisms
 from app.engine.detect.cells.sparse import blocks, expand, pick
 from app.engine.measures.measure import Range, Zero
 from app.engine.plausibility.limits import count_decimals
-from app.engine.plausibility.slips import SYSTEMATIC, UNEXPLAINED, Slip
+from app.engine.plausibility.slips import FAMILIES, SYSTEMATIC, UNEXPLAINED, Slip
 from app.engine.tables.columns import Column
 
 NEVER = 1e-40  # The probability of an impossible number, kept above 0 so that odds are finite.
-CANDIDATE_COST = 16  # For `blocks`. A cell has more candidates, but they come a slip at a time.
+CANDIDATE_COST = 4  # For `blocks`. A cell has many more, but equal numbers share their candidates.
 _HABIT_RATE, _HABIT_CELLS, _SURE_HABIT_CELLS = 0.005, 2.5, 20
 _NEAR_WIDTH, _WILD_ORDERS = 2.5, 40  # In interquartile ranges, and in natural logarithms.
 _COPIED_FROM = 15  # Columns on each side.
@@ -150,6 +150,12 @@ class Channel:
             unnamed * materiality(distance)
         ).T
         return table
+
+    def sum_families(self, column: Indexes, masses: Floats) -> Floats:
+        """The masses with their rates, summed over each family of slips."""
+        families = np.transpose([self.mechanisms.are(*slips) for slips in FAMILIES.values()]) * 1.0
+        parts = blocks(len(column), len(families))
+        return np.vstack([(masses[at] * self.rates[column[at]]) @ families for at in parts])
 
     def read_back(
         self, column: Indexes, values: Floats, forecast: Floats, bounds: Floats

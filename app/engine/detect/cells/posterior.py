@@ -10,13 +10,12 @@ from app.engine.detect.cells.moves import find_moves, within_reach
 from app.engine.detect.cells.sparse import Ragged, blocks, expand, in_blocks, pick
 from app.engine.measures.measure import RelationKind
 from app.engine.plausibility.codes import CODES
-from app.engine.plausibility.slips import FAMILIES, Slip
+from app.engine.plausibility.slips import FAMILIES
 from app.engine.tables.measured import Breach
 
 _ROUNDS = 3
 _ODDS_TO_HIDE = 0.3
 _SURPRISING = 0.15  # Of the likeliest number's probability. Other cells are not weighed.
-_IS_OF_FAMILY = np.array([[slip in family for slip in Slip] for family in FAMILIES.values()])
 
 
 class Posterior:
@@ -27,8 +26,6 @@ class Posterior:
     real: Floats  # The probability of its number if it is real.
     odds: Floats  # That it is wrong; 0 where it was not worth weighing.
     first_odds: Floats  # The same, while only wild and impossible cells were hidden.
-    weighed: Indexes  # The cells that were worth weighing.
-    masses: Floats  # A line for each of those and a place for each mechanism, without its rate.
 
     def __init__(self, channel: Channel, design: Design):
         self.channel, self.design = channel, design
@@ -46,7 +43,9 @@ class Posterior:
         self.forecasts = np.empty((len(FORECAST_LINES), len(values)))
         self.real, self.odds = np.empty(len(values)), np.zeros(len(values))
         self._is_suspect = np.zeros(len(values), bool)
-        self.weighed, self.masses = np.empty(0, np.intp), np.empty((0, channel.rates.shape[1]))
+        self._lines = np.full(len(values), -1)  # Each weighed cell's, in the two tables below.
+        self._masses: list[Floats] = []
+        self._by_family = np.empty((0, len(FAMILIES)))
         self._forecast(every := np.arange(len(values)))
         self._weigh(every)
         self.first_odds = self.odds.copy()
@@ -56,11 +55,22 @@ class Posterior:
             if not round_:
                 self._try_runners_up(before, open_odds)
 
+    @property
+    def is_weighed(self) -> Mask:
+        return self._lines >= 0
+
+    def masses(self, cells: Indexes) -> Floats:
+        """For weighed cells, a line with the mass of each mechanism, without its rate."""
+        lines, found = self._lines[cells], np.empty((len(cells), self.channel.rates.shape[1]))
+        for part in self._masses:
+            at = np.flatnonzero((lines >= 0) & (lines < len(part)))
+            found[at] = part[lines[at]]
+            lines -= len(part)
+        return found
+
     def by_family(self, cells: Indexes) -> Floats:
-        """The odds of each family of slips, a line for each, in cells that were weighed."""
-        masses = self.masses[self.weighed.searchsorted(cells)]
-        masses *= self.channel.rates[self.design.column[cells]]
-        return _IS_OF_FAMILY[:, self.channel.mechanisms.slips] @ masses.T / self.real[cells]
+        """For weighed cells, the odds of each family of slips, a line for each."""
+        return self._by_family.take(self._lines[cells], axis=0).T / self.real[cells]
 
     def given_breach(self, breach: Breach, scores: Floats) -> Floats:
         """The scores of the cells that break a rule, given that they are not all real."""
@@ -100,7 +110,7 @@ class Posterior:
 
     def _unexplained(self) -> Floats:
         """For each row, the log-odds that are left against the cells in view."""
-        cells, design = self.weighed[~self.hidden[self.weighed]], self.design
+        cells, design = np.flatnonzero(self.is_weighed & ~self.hidden), self.design
         sums = np.bincount(design.row[cells], np.log1p(self.odds[cells]), design.row_count)
         return sums.astype(np.float64)
 
@@ -139,24 +149,23 @@ class Posterior:
         is_weighed = is_wanted & self._is_suspect
         is_weighed[moves.cells] = True
         cells = np.flatnonzero(is_weighed)
-        masses, rates = (
-            channel.weigh(design, cells, self.forecasts.take(cells, axis=1)),
-            channel.rates,
-        )
-        totals = self.real[cells] + np.einsum("cm,cm->c", masses, rates[design.column[cells]])
+        masses = channel.weigh(design, cells, self.forecasts.take(cells, axis=1))
+        by_family = channel.sum_families(design.column[cells], masses)
         # Each cell's move is set against every other account of its companion.
         moved = cells.searchsorted(moves.cells)
-        np.add.at(masses, (moved, moves.mechanisms), moves.restored / totals[moved[::-1]])
+        totals = self.real[moves.cells] + by_family[moved].sum(axis=2)
+        np.add.at(masses, (moved, moves.mechanisms), moves.restored / totals[::-1])
+        moved = moved.ravel()
+        by_family[moved] = channel.sum_families(design.column[cells[moved]], masses[moved])
         if not (is_kept := is_wanted[cells]).all():
-            masses, cells = masses[is_kept], cells[is_kept]
+            cells, masses, by_family = cells[is_kept], masses[is_kept], by_family[is_kept]
         self.odds[wanted] = 0
-        self.odds[cells] = (
-            np.einsum("cm,cm->c", masses, rates[design.column[cells]]) / self.real[cells]
-        )
-        kept = np.flatnonzero(~is_wanted[self.weighed])
-        at = self.weighed[kept].searchsorted(cells)
-        self.weighed = np.insert(self.weighed[kept], at, cells)
-        self.masses = np.insert(self.masses[kept], at, masses, axis=0) if len(kept) else masses
+        self.odds[cells] = by_family.sum(axis=1) / self.real[cells]
+        # New lines are appended, since moving the others would cost more than weighing these.
+        self._lines[wanted] = -1
+        self._lines[cells] = len(self._by_family) + np.arange(len(cells))
+        self._by_family = np.vstack([self._by_family, by_family])
+        self._masses.append(masses)
 
 
 def _edges(sources: Indexes) -> tuple[Indexes, Indexes]:

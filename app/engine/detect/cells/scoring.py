@@ -35,9 +35,14 @@ class Network:
 
     def predict(self, X: Floats) -> Floats:
         """`X` has a line for each cell."""
-        for layer, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
-            X = (np.maximum(X, 0) if layer else X) @ np.array(weights) + biases
-        return X[:, 0]
+        layers = list(zip(map(np.array, self.weights), map(np.array, self.biases), strict=True))
+        outputs = np.empty(len(X))
+        for at in blocks(len(X), max(map(len, self.biases))):
+            units = X[at]
+            for layer, (weights, biases) in enumerate(layers):
+                units = (np.maximum(units, 0) if layer else units) @ weights + biases
+            outputs[at] = units[:, 0]
+        return outputs
 
 
 @cache
@@ -55,7 +60,8 @@ class Reference(NamedTuple):
 
     @classmethod
     def fit(cls, posterior: Posterior, rate: float) -> "Reference":
-        design, counts, cells = posterior.design, posterior.channel.counts, posterior.weighed
+        design, counts = posterior.design, posterior.channel.counts
+        cells = np.flatnonzero(posterior.is_weighed)
         scores = Ragged(design.column, posterior.placed[Z_SCORE], len(counts))
         evident = scores.sum(posterior.odds > _FAR)
         # A column with a habit counts as one with a few slips.
@@ -92,7 +98,7 @@ def score_cells(posterior: Posterior, reference: Reference, network: Network) ->
     scores = posterior.odds / (1 + posterior.odds)
     cells, features = describe_cells(posterior, reference)
     column, X = design.column[cells], np.array([features[name] for name in network.features]).T
-    learned = np.concatenate([network.predict(X[at]) for at in blocks(len(X), 8)])
+    learned = network.predict(X)
     score = 1 / (1 + np.exp(-learned - _CHANNEL * (features["odds"] - learned)))
     # A value that a very ill patient could have is queued only if both agree.
     score[(features["tail_prior"] > 0) & (features["odds"] < 0)] /= 2
@@ -102,7 +108,7 @@ def score_cells(posterior: Posterior, reference: Reference, network: Network) ->
         "coded": channel.habits & channel.mechanisms.are(Slip.CODE),
     }
     for family, is_habit in habits.items():
-        share = np.exp(features[family] - features["odds"]) * is_habit[column].any(axis=1)
+        share = np.exp(features[family] - features["odds"]) * np.any(is_habit, axis=1).take(column)
         score = np.maximum(score, share * scores[cells])
     scores[cells] = np.where(channel.counts[column] >= FEW_VALUES, score, scores[cells])
     # A product of matrices differs in its last digit with their size, and so with the chunks.

@@ -66,7 +66,9 @@ class Ragged:
         return np.diff(self.bounds)
 
     def sum(self, amounts: NDArray[Any]) -> Floats:
-        return np.bincount(self.column, amounts, self.count).astype(np.float64)
+        sums, filled = np.zeros(self.count), np.flatnonzero(self.sizes)
+        sums[filled] = np.add.reduceat(amounts, self.bounds[filled], dtype=np.float64)
+        return sums
 
     def entries(self, column: Indexes) -> tuple[Indexes, NDArray[Any]]:
         """The lists of these columns, joined, after the place in `column` of each entry's own."""

@@ -127,7 +127,7 @@ def _diagnose(posterior: Posterior, cells: Indexes, is_wanted: Mask) -> Diagnosi
     channel, design, found = posterior.channel, posterior.design, Diagnosis.none(len(cells))
     column, wanted = (
         design.column[cells],
-        np.flatnonzero(is_wanted & np.isin(cells, posterior.weighed)),
+        np.flatnonzero(is_wanted & posterior.is_weighed[cells]),
     )
 
     def put(at: Indexes, part: Diagnosis) -> None:
