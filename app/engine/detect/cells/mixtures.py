@@ -43,6 +43,12 @@ def find_second_unit(
         undone = np.maximum((values[rows] - offsets[chosen]) / factors[chosen], _TINY)
         return np.log(values[rows]) - adjustment[rows], np.log(undone) - adjustment[rows]
 
+    least = max(_LEAST_VALUES, SELDOM * len(rows))
+    if not offsets[tried].any():  # Most columns are too narrow to hold two humps so far apart.
+        ordered, end = np.sort(logs_under(tried[:0], rows)[0]), int(least - 1) // 2
+        slack = 1 + _allowance(_OWN_UNIT if column.measure else _ANY_FACTOR, least) / _APART
+        if (ordered[-1 - end] - ordered[end]) * slack < np.abs(np.log(factors[tried])).min():
+            return None
     some = some[:: len(rows) // _MOST_VALUES + 1]
     logs, converted = logs_under(tried, some)
     is_home = np.ones(len(some), bool)  # With nothing to say which hump is at home, the larger is.
@@ -63,12 +69,12 @@ def find_second_unit(
     logs, other = logs_under(tried[best], rows)
     is_foreign = np.abs(other - centres[best]) < np.abs(logs - centres[best])
     fewer = min(is_foreign.sum(), (~is_foreign).sum())
-    if fewer < max(_LEAST_VALUES, SELDOM * len(rows)):
+    if fewer < least:
         return None
-    depth, allowance = _OWN_UNIT if is_unit[best] else _ANY_FACTOR
+    demands = _OWN_UNIT if is_unit[best] else _ANY_FACTOR
     humps = logs[~is_foreign], other[is_foreign]
     low, middle, high = np.array([np.quantile(hump, [0.2, 0.5, 0.8]) for hump in humps]).T
-    widths, allowance = high - low + SELDOM / 2, allowance + 2.5 / np.sqrt(fewer)
+    widths, allowance = high - low + SELDOM / 2, _allowance(demands, fewer)
     are_alike = max(np.ptp(middle) / widths[0], np.ptp(np.log(widths))) < allowance
     are_apart = (
         np.ptp([np.median(logs[at]) for at in (is_foreign, ~is_foreign)]) > _APART * widths[0]
@@ -79,9 +85,18 @@ def find_second_unit(
     is_tenfold = np.log10(factors[tried[best], 0]).round(6) % 1 == 0
     is_free = column.is_age or (column.measure and (is_tenfold or not is_unit[best]))
     may_be_real = is_free and 2 * is_usual.sum() > len(is_usual)
-    if not (are_alike and are_apart) or may_be_real or not _has_valley(logs, is_foreign, depth):
+    if (
+        not (are_alike and are_apart)
+        or may_be_real
+        or not _has_valley(logs, is_foreign, demands[0])
+    ):
         return None
     return SecondUnit(int(tried[best]), np.isin(np.arange(len(values)), rows[is_foreign]))
+
+
+def _allowance(demands: tuple[float, float], fewer: float) -> float:
+    """A hump of few values may differ more by chance."""
+    return float(demands[1] + 2.5 / np.sqrt(fewer))
 
 
 def _has_valley(logs: Floats, is_foreign: Mask, depth: float) -> bool:
