@@ -1,5 +1,6 @@
 """The check: rules, then the cell model, then clusters and fences with the wrong cells hidden."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from app.engine.detect.result import CheckResult
 from app.engine.detect.sites.monitoring import monitor
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, silent, stage
-from app.engine.tables.columns import Column, name_columns
+from app.engine.tables.columns import name_columns
 from app.engine.tables.frames import table_from_frame
 from app.engine.tables.reading import read_table
 from app.engine.tables.table import Table
@@ -36,12 +37,12 @@ def check(
     """Find the wrong and the unusual cells of a table, a data frame or a file."""
     table, options = _as_table(data), options or CheckOptions()
     if options.method is Method.CELLS:
-        found, skipped = _weigh_cells(table, stage(progress, 0, 0.6), mapper)
+        found, skips = _weigh_cells(table, stage(progress, 0, 0.6), mapper)
     else:
         progress(0, "Applying the rules")
         parts = [find_record_faults(table), apply_rules(table), find_contradictions(table)]
         parts.append(find_far_codes(table, table.measurements))
-        found, skipped = join_findings(parts), []
+        found, skips = join_findings(parts), []
     is_wrong = found["level"].isin(QUEUE) & (found["row"] > 0) & (found["column"] != "")
     wrong_cells = found.loc[is_wrong, ["row", "column"]].drop_duplicates()
     structure = find_structure(
@@ -55,7 +56,8 @@ def check(
     progress(1, "Checked")
     not_checked = (
         *protocol.not_checked,
-        *_not_checked(table, skipped),
+        *_not_checked(table),
+        *skips,
         *(describe_series(table) if options.method is Method.CELLS else ()),
         *describe_caps(table),
         *structure.not_checked,
@@ -85,14 +87,14 @@ def _as_table(data: Table | pd.DataFrame | str | Path) -> Table:
 
 def _weigh_cells(
     table: Table, progress: Progress, mapper: Mapper, model: CellModel | None = None
-) -> tuple[pd.DataFrame, list[Column]]:
+) -> tuple[pd.DataFrame, list[str]]:
     progress(0, "Applying the rules")
     faults, ruled = find_record_faults(table), apply_rules(table)
     progress(0.15, "Learning what is usual in this cohort")
     model = model or CellModel().fit(table)
     weighed = model.predict(table, progress=stage(progress, 0.3, 1), mapper=mapper)
     codes = find_far_codes(table, model.skipped_)
-    return join_findings([faults, weighed, ruled, codes]), model.skipped_
+    return join_findings([faults, weighed, ruled, codes]), list(_describe_skips(model))
 
 
 def _merge(table: Table, findings: pd.DataFrame, protocol: Protocol | None) -> pd.DataFrame:
@@ -110,16 +112,20 @@ def _merge(table: Table, findings: pd.DataFrame, protocol: Protocol | None) -> p
     return apply_policy(table, findings.take(order).reset_index(drop=True))
 
 
-def _not_checked(table: Table, skipped: list[Column]) -> list[str]:
+def _not_checked(table: Table) -> list[str]:
     if not table.measurements:
         return ["The table has no measurements, so no numbers were checked."]
-    sentences = []
     if unknown := [column for column in table.measurements if not column.measure]:
-        sentences.append(
-            f"No clinical limits were applied to {name_columns(unknown)}: not recognised."
+        return [f"No clinical limits were applied to {name_columns(unknown)}: not recognised."]
+    return []
+
+
+def _describe_skips(model: CellModel) -> Iterator[str]:
+    undersampled = {column.name for column in model.undersampled_}
+    if few := [column for column in model.skipped_ if column.name not in undersampled]:
+        yield f"Slips were not sought in {name_columns(few)}: too few different values."
+    if undersampled:
+        yield (
+            f"Slips were not sought in {name_columns(model.undersampled_)}: nearly all values are "
+            "the same, and the sample held too few of the others."
         )
-    if skipped:
-        sentences.append(
-            f"Slips were not sought in {name_columns(skipped)}: too few different values."
-        )
-    return sentences

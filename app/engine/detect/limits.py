@@ -22,7 +22,7 @@ from app.engine.plausibility import messages
 from app.engine.plausibility.codes import is_far_code
 from app.engine.plausibility.slips import read_plainly
 from app.engine.tables.columns import Column
-from app.engine.tables.measured import ages, find_breaches, is_doubted, measured, written_cells
+from app.engine.tables.measured import ages, find_breaches, measured, measured_cells, written_cells
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
@@ -61,8 +61,7 @@ def find_far_codes(table: Table, columns: Iterable[Column]) -> pd.DataFrame:
     """Codes such as 999 in columns that no model reads. This rule needs the whole column."""
     parts = []
     for column in columns:
-        positions, values = written_cells(table, column)
-        values[is_doubted(column, values)] = np.nan
+        positions, values = measured_cells(table, column)
         far = is_far_code(values)
         parts += _codes(column, positions, values, far, level=Level.LIKELY, score=0.95)
     return join_findings(parts)

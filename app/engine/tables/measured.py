@@ -52,6 +52,13 @@ def is_doubted(column: Column, numbers: Floats) -> Mask:
     return np.isin(numbers, doubted) if doubted else np.zeros(len(numbers), bool)
 
 
+def measured_cells(table: Table, column: Column) -> tuple[Indexes, Floats]:
+    """The written cells, less the doubted ones."""
+    positions, numbers = written_cells(table, column)
+    kept = ~is_doubted(column, numbers)
+    return (positions, numbers) if kept.all() else (positions[kept], numbers[kept])
+
+
 def measured(table: Table, column: Column) -> Floats:
     """The written numbers, less the doubted ones."""
     numbers = written(table, column)

@@ -5,6 +5,7 @@ from itertools import islice, product
 import numpy as np
 import pandas as pd
 
+from app.engine.detect.cells.model import CellModel
 from app.engine.detect.check import check
 from app.engine.detect.options import CheckOptions, Method
 from app.engine.tables.answers import Answers, ColumnAnswers
@@ -110,3 +111,22 @@ def test_one_long_series_is_said_to_be_cut_and_not_to_be_compared_in_time():
     result = checked(frame, Method.CELLS, patient_id=Role.IDENTIFIER)
     assert says(result, "in stretches of 5,000")
     assert says(result, "The values of pulse were not compared between sites or periods")
+
+
+def test_a_column_whose_other_values_the_sample_missed_is_named_with_that_reason():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(50, 5, (60_000, 12)).round(1)).add_prefix("marker_")
+    frame["dose_given"] = 2.5
+    frame.loc[[10, 20_000, 40_000], "dose_given"] = 1.25, 3.75, 7.5
+    assert (
+        "Slips were not sought in dose_given: nearly all values are the same, and the sample held "
+        "too few of the others."
+    ) in check(frame).not_checked
+
+
+def test_a_column_of_zeros_for_not_measured_is_fitted_to_its_few_real_values():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(50, 5, (60_000, 12)).round(1)).add_prefix("marker_")
+    frame["glucose_mg_dl"] = 0.0
+    frame.loc[random.choice(60_000, 150, replace=False), "glucose_mg_dl"] = np.arange(150) % 50 + 80
+    assert CellModel().fit(table_from_frame(frame)).reference_.trusted.sizes[-1] > 140

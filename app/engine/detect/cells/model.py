@@ -24,7 +24,7 @@ from app.engine.detect.records.timeline import Timeline, has_visits
 from app.engine.mapping import Mapper
 from app.engine.progress import Progress, counting, silent
 from app.engine.tables.columns import Column
-from app.engine.tables.measured import is_doubted, written_cells
+from app.engine.tables.measured import measured_cells
 from app.engine.tables.partitions import whole_runs, without_names
 from app.engine.tables.table import Table
 
@@ -75,17 +75,16 @@ class CellModel:
         self.skipped_: list[Column] = []
         for column in X.measurements:
             (self.columns_ if _can_model(sample, column) else self.skipped_).append(column)
+        # Those of them that the whole table would have allowed.
+        self.undersampled_ = [column for column in self.skipped_ if _can_model(X, column)]
         self.levels_ = common_levels(sample)
         if self.columns_:
             design = self._read(sample, patients[chosen])
             self.channel_, posterior, rate = fit_channel(design, self.rounds)
             self.reference_, self.panels_ = Reference.fit(posterior, rate), Panels.fit(posterior)
-            self.breaches_ = [
-                each._replace(broken=each.broken[:0].copy()) for each in design.breaches
-            ]
-            self.row_cost_ = (
-                len(design.values) / len(chosen) + len(self.columns_) / _BLANKS_PER_CELL
-            )
+            self.breaches_ = [each._replace(broken=np.zeros(0, bool)) for each in design.breaches]
+            blanks = len(self.columns_) / _BLANKS_PER_CELL
+            self.row_cost_ = len(design.values) / len(chosen) + blanks
         return self
 
     def predict(
@@ -145,7 +144,7 @@ class CellModel:
         chosen = draws <= np.partition(draws, size)[size]
         places, filled, rare = np.argsort(order), 0, []
         for column in table.measurements:
-            own = places[written_cells(table, column)[0]]
+            own = places[measured_cells(table, column)[0]]
             filled += len(own)
             if chosen[own].sum() < _LEAST_SAMPLE_VALUES:
                 own = np.sort(own)
@@ -159,8 +158,7 @@ class CellModel:
 
 
 def _can_model(table: Table, column: Column) -> bool:
-    values = written_cells(table, column)[1]
-    values = values[~is_doubted(column, values)]
+    values = measured_cells(table, column)[1]
     possible = values[~column.assess(values).impossible]
     if column.measure:  # Where every value is impossible, the dictionary may still say why.
         return bool(len(values) and len(possible) + len(borrow(column, possible)))
