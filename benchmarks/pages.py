@@ -127,9 +127,9 @@ class Reviewing:
         assert response.status_code == 302, response.text
         return {"row": row, "column": position, "seen": self.review().seen}, 1000 * seconds
 
-    def time_pages(self, rounds: int = ROUNDS) -> dict[str, list[float]]:
+    def time_pages(self) -> dict[str, list[float]]:
         times = defaultdict(list)
-        for page in rounds * PAGES:
+        for page in ROUNDS * PAGES:
             cell, deciding = self.decide()
             times["a decision"].append(deciding)
             times[f"/{page}"].append(time_page(self.visitor, self.base + page.format(**cell)))
@@ -285,7 +285,10 @@ def server(_options: argparse.Namespace) -> None:
         content = plain(100_000).to_csv(index=False).encode()
         for count in range(1, COHORTS + 1):
             cohort_id = nurse.checked(content, f"{count}.csv").cohort_id
-            Reviewing(clinic, nurse, cohort_id).time_pages(rounds=1)
+            reviewing = Reviewing(clinic, nurse, cohort_id)
+            cell, _ = reviewing.decide()
+            for page in PAGES:
+                time_page(nurse, reviewing.base + page.format(**cell))
             if count in (1, 5) or count % 10 == 0:
                 print_line([str(count), f"{megabytes(clinic.server.process.pid):,.0f}"])
 
