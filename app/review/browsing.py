@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from app.engine.tables.columns import Mark
 from app.engine.tables.origins import WHOLE_ROW, cell_on_line
+from app.engine.tables.sparse import Sparse
 from app.engine.tables.table import Table
 from app.review.cells import Cell
 from app.review.lines import Integers, places
@@ -119,10 +120,15 @@ def columns_of_row(review: Review, row: int, page_size: int) -> list[str]:
     names = [column.name for column in table.columns if column.is_shown]
     if not row or len(names) <= page_size:
         return names
-    flagged, marks = set(flagged_cells(review, row)["column"]), table.marks.slice(row - 1, row)
-    return sorted(
-        names, key=lambda name: (name not in flagged, marks[name][0].as_py() == Mark.BLANK)
-    )
+    flagged = set(flagged_cells(review, row)["column"])
+    is_blank = {name: _mark_at(table, name, row - 1) == Mark.BLANK for name in names}
+    return sorted(names, key=lambda name: (name not in flagged, is_blank[name]))
+
+
+def _mark_at(table: Table, name: str, position: int) -> int:
+    marks = table.marks.held(name)
+    mark = marks.take([position])[0] if isinstance(marks, Sparse) else marks[position]
+    return int(mark.as_py())
 
 
 def cells_of(rows: list[int], names: list[str]) -> pd.DataFrame:

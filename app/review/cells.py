@@ -295,5 +295,7 @@ def _wanted(cell: Cell, action: Action, **more: object) -> pd.DataFrame:
 
 
 def _lines_at(frame: pd.DataFrame, indexes: Integers) -> list[Any]:
+    if (indexes < 0).all():  # `itertuples` makes a class, which takes milliseconds.
+        return [None] * len(indexes)
     found = frame.take(indexes[indexes >= 0]).itertuples()
     return [next(found) if index >= 0 else None for index in indexes]

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from app.engine.tables.columns import Column
+from app.engine.tables.grid import text_array
 from app.engine.tables.origins import name_line
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
@@ -42,11 +44,14 @@ def draft_lines(review: Review, wanted: pd.DataFrame) -> pd.DataFrame:
 
 def typed_cells(table: Table, cells: pd.DataFrame) -> pd.Series:
     """Each cell as it was typed, by position; empty for a whole row or column."""
-    positions, parts = cells["row"].to_numpy() - 1, [pd.Series(dtype="str")]
+    positions, order = cells["row"].to_numpy() - 1, np.zeros(len(cells), np.int64)
+    parts, count = [text_array([""])], 1
     for name, at in cells.groupby("column", sort=False).indices.items():
         if name in table and len(at := at[positions[at] >= 0]):
-            parts.append(table.typed[name].take(positions[at]).to_pandas().set_axis(at))
-    return pd.concat(parts).astype("str").reindex(range(len(cells)), fill_value="")
+            parts += table.typed.at(str(name), positions[at]).chunks
+            order[at], count = count + np.arange(len(at)), count + len(at)
+    texts = pa.chunked_array([part.cast(pa.large_string()) for part in parts])
+    return texts.take(order).to_pandas().astype("str")
 
 
 def in_a_sentence(column: Column) -> str:

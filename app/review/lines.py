@@ -103,11 +103,12 @@ def find_sorted(sorted_keys: Integers, keys: Integers) -> Integers:
 
 
 def has_mark(table: Table, cells: pd.DataFrame, *marks: Mark) -> Flags:
-    found, positions = np.zeros(len(cells), bool), cells["row"].to_numpy() - 1
+    found, positions = np.full(len(cells), -1, np.int8), cells["row"].to_numpy() - 1
     for name, at in cells.groupby("column", sort=False).indices.items():
         if name:
-            found[at] = np.isin(table.cell_marks(str(name))[positions[at]], marks)
-    return found
+            # The position of a whole column is -1.
+            found[at] = table.marks.at(str(name), positions[at] % table.row_count).to_numpy()
+    return np.isin(found, marks)
 
 
 def is_missing(table: Table, cells: pd.DataFrame) -> Flags:

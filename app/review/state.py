@@ -132,9 +132,9 @@ class Review:
             self.undecided & self.run.queued, ["row", "column"]
         ].drop_duplicates()
 
-    @cached_property
+    @property
     def before(self) -> Plotted:
-        return Plotted(self.table, self.run.findings, self.run.structure)
+        return _as_uploaded(self.run)
 
     @cached_property
     def after(self) -> Plotted:
@@ -143,6 +143,11 @@ class Review:
 
 
 _sites_as_typed = cached_on_argument(sites_of)
+
+
+@cached_on_argument
+def _as_uploaded(run: Run) -> Plotted:
+    return Plotted(run.table, run.findings, run.structure)
 
 
 @cached_on_argument

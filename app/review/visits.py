@@ -51,7 +51,7 @@ def _same_patient(table: Table, position: int) -> Indexes:
     column, alone = table.identifier, np.array([position])
     if column is None or table.cell_marks(column.name)[position] in (Mark.BLANK, Mark.MISSING_CODE):
         return alone
-    if damaged_identifiers(table.take(alone), column)[0]:
+    if damaged_identifiers(table.select([column.name]).take(alone), column)[0]:
         return alone
     identifiers = table.typed[column.name]
     return np.asarray(pc.indices_nonzero(pc.equal(identifiers, identifiers[position])), np.intp)
@@ -80,9 +80,9 @@ def _constants(table: Table, positions: Indexes) -> pd.DataFrame:
 def _is_repeated(table: Table, column: Column, positions: Indexes) -> bool:
     if len(positions) < 2 or not _recorded(table, column, positions).all():
         return False
-    return len(table.values[column.name].take(positions).unique()) == 1
+    return len(table.values.at(column.name, positions).unique()) == 1
 
 
 def _recorded(table: Table, column: Column, positions: Indexes) -> Mask:
-    marks = table.marks[column.name].take(positions).to_numpy()
+    marks = table.marks.at(column.name, positions).to_numpy()
     return np.isin(marks, (Mark.VALUE, Mark.BELOW, Mark.ABOVE))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Mask
@@ -14,6 +16,7 @@ from app.engine.repair.eligibility import holds_codes
 from app.engine.repair.multiple import MOST_LEVELS, Imputations
 from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
 from app.engine.tables.showing import shown_value
+from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
@@ -96,15 +99,22 @@ def analysable(table: Table) -> dict[str, tuple[str, ...] | None]:
     for column in table.with_role(Role.MEASUREMENT, Role.OUTCOME, *CATEGORIES):
         if column.kind not in (Kind.NUMBER, Kind.CATEGORY):
             continue
-        recorded = table.values[column.name].to_pandas().dropna()
+        recorded = _recorded(table, column)
         # The first rows mostly show that there are too many values to be a factor's.
-        if (count := recorded.head(_FIRST_ROWS).nunique()) <= MOST_LEVELS:
-            count = recorded.nunique()
+        if (count := len(recorded[:_FIRST_ROWS].unique())) <= MOST_LEVELS:
+            count = len(recorded.unique())
         is_few = count <= min(_FEW_VALUES, len(recorded) / _ROWS_A_VALUE) and not column.measure
         is_factor = column.kind is Kind.CATEGORY or is_few or holds_codes(table, column)
         if count > 1 and not (is_factor and count > MOST_LEVELS):
             found[column.name] = levels_of(table, column) if is_factor or count == 2 else None
     return found
+
+
+def _recorded(table: Table, column: Column) -> pa.Array:
+    values = held_cells(table.values.held(column.name))
+    if column.kind is Kind.NUMBER:
+        values = pc.add(values, 0.0)  # Arrow tells -0 from 0.
+    return values.filter(pc.invert(values.is_null(nan_is_null=True)))
 
 
 def is_score(table: Table, name: str) -> bool:
@@ -114,7 +124,7 @@ def is_score(table: Table, name: str) -> bool:
 
 def levels_of(table: Table, column: Column) -> tuple[str, ...]:
     """Those that occur: a control first, and then as declared, or by size or alphabet."""
-    distinct = pd.Series(table.values[column.name].to_pandas().dropna().unique()).tolist()
+    distinct = _recorded(table, column).unique().to_pylist()
     texts = map(
         _text, sorted(distinct, key=lambda it: it.casefold() if isinstance(it, str) else it)
     )

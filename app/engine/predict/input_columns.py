@@ -63,6 +63,8 @@ def _is_named(field: Field, column: Column) -> bool:
 
 
 def _has_stem(field: Field, column: Column) -> bool:
+    if not field.header_stems:
+        return False
     words = (word for heading in column.headings for word in split_words(heading))
     has_stem = any(word.startswith(field.header_stems) for word in words)
     return has_stem and not any(map(is_about_others, column.headings))
