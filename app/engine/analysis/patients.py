@@ -19,6 +19,7 @@ from app.engine.detect.records.schedule import BASELINE
 from app.engine.detect.records.timeline import Timeline, has_visits, visit_names, visit_schedule
 from app.engine.measures.words import split_words
 from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import Table
 from app.engine.wording import counted
 
@@ -104,7 +105,8 @@ class Widener:
             outcome = later.name
         names = [column.name for column in parts]
         typed, values, marks = (
-            pa.table(list(it), names) for it in zip(*parts.values(), strict=True)
+            ColumnStore.unpack(pa.table(list(it), names))
+            for it in zip(*parts.values(), strict=True)
         )
         wide = replace(
             table, columns=tuple(parts), typed=typed, values=values, marks=marks, lines=None
