@@ -83,7 +83,7 @@ def queries(file: Path, folder: Path) -> Callable[[], str]:
         sent = reviewer.open("queries/sheets").submit("Download all").response.data
         with zipfile.ZipFile(io.BytesIO(sent)) as sheets:
             count, rows = len(sheets.namelist()), rows_of(sheets.read(sheets.namelist()[0]))
-        answers = [row | {"Answer": "Corrected", "Correct value": "130"} for row in rows]
+        answers = [row | {"Answer": "Not available"} for row in rows]
         send_back(reviewer, answers).submit("Apply")
         return f"{count} sheets, {len(answers):,} answers"
 

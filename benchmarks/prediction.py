@@ -141,7 +141,7 @@ def main() -> None:
     print("| Server | Requests a second | CPU ms a request |\n|---|---:|---:|")
     for name, rate, cost in zip(servers, rates, costs, strict=True):
         print(f"| {name} | {rate:,.0f} | {cost:.2f} |")
-    print(f"| Advantage | {rates[0] / max(rates[1:]):.1f}× | {min(costs[1:]) / costs[0]:.1f}× |")
+    print(f"| Ratio | {rates[0] / max(rates[1:]):.2f} | {costs[0] / min(costs[1:]):.2f} |")
 
 
 if __name__ == "__main__":
