@@ -1,6 +1,7 @@
 from wtforms import SelectField, SelectMultipleField
 from wtforms.validators import InputRequired
 
+from app.engine.extras import Extra
 from app.engine.study.choices import MOST_GROWTH, Arm, StudyOptions, Task
 from app.engine.study.columns import possible_predictors, possible_targets
 from app.engine.tables.table import Table
@@ -45,6 +46,8 @@ class StudyForm(Form):
 
     def __init__(self, table: Table) -> None:
         super().__init__()
+        if not Extra.GAN.installed:
+            self.synthetic.choices = choices({Arm.COPULA: _GENERATORS[Arm.COPULA]})
         self._names = {str(at): column.name for at, column in enumerate(table.columns)}
         places = {name: place for place, name in self._names.items()}
         targets = {places[column.name]: column.name for column in possible_targets(table)}

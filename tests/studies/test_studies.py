@@ -62,7 +62,6 @@ def test_an_unfit_study_comes_back_to_its_form_with_the_cause(studies):
         ({}, "Choose the column to predict."),
         ({"target": GRIP, "without": [SEX, AGE]}, "No measurement or category is left"),
         ({"target": GRIP, "min_correlation": "1,5"}, "below 1."),
-        ({"target": GRIP, "synthetic": "gan"}, "pip install"),
     ):
         page = studies.submit("Run the study", **fields)
         assert cause in page.soup.select_one("[role=alert]").text
@@ -101,3 +100,8 @@ def test_a_study_of_the_first_release_opens_and_says_what_it_lacks(clinic, nurse
     assert "Offered to the models: age, pregnancies" in text
     assert ("Run it again" in text) == (model == "automl")
     assert ("noise not allowed for" in nurse.get(studies.path).text) == (model == "automl")
+
+
+def test_the_form_offers_no_gan_that_is_not_installed(studies):
+    assert "Gaussian copula" in studies.text
+    assert "GAN" not in studies.text

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from importlib import import_module
 
 from app.engine.errors import InputError
 from app.engine.extras import Extra
@@ -61,8 +62,19 @@ class Task(StrEnum):
     CLASS = "class"
 
 
-def installed_models() -> tuple[Model, ...]:
-    return tuple(Model) if Extra.AUTOML.installed else (Model.FOREST,)
+def missing_boosters() -> str:
+    """Why the models of the automl extra cannot run, as an instruction; empty where they can."""
+    if not Extra.AUTOML.installed:
+        return f"To add the other models, run: {Extra.AUTOML.install_command}"
+    try:
+        for module in ("lightgbm", "xgboost"):
+            import_module(module)
+    except (OSError, ValueError):  # Each reports a shared library that does not load in its way.
+        return (
+            "LightGBM and XGBoost could not be loaded. They need the OpenMP library: "
+            "run “brew install libomp” on macOS, or install the package libgomp1 on Debian."
+        )
+    return ""
 
 
 @dataclass(frozen=True, kw_only=True)

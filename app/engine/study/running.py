@@ -11,12 +11,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.extras import Extra
+from app.engine.errors import InputError
 from app.engine.mapping import Mapper
 from app.engine.predict.sample import Sample
 from app.engine.progress import Progress, silent
 from app.engine.study.arms import Cleaner, Treated
-from app.engine.study.choices import SYNTHETIC_ARMS, Arm, Model, StudyOptions, installed_models
+from app.engine.study.choices import SYNTHETIC_ARMS, Arm, Model, StudyOptions, missing_boosters
 from app.engine.study.features import Features, Use, target_columns
 from app.engine.study.giveaways import find_giveaways
 from app.engine.study.models import fit_and_predict, make_model, search_model
@@ -65,14 +65,16 @@ class Trial:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        models = self.options.models or installed_models()
+        wanted = self.options.models or tuple(Model)
+        if missing := (missing_boosters() if wanted != (Model.FOREST,) else ""):
+            if self.options.models:
+                raise InputError(missing)
+            self.notes.append(f"Only the forest ran. {missing}")
+        models = (Model.FOREST,) if missing else wanted
         self._fixed = [model for model in Model if model in models and model is not Model.AUTOML]
         self._searches = Model.AUTOML in models and self.options.budget is not None
         self._classes = len(self.problem.classes)
         self._share_done = 0.0
-        if not (self.options.models or Extra.AUTOML.installed):
-            command = Extra.AUTOML.install_command
-            self.notes.append(f"Only the forest ran. To add the other models, run: {command}")
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy on another machine works on one arm, and nobody watches it."""

@@ -45,6 +45,19 @@ def test_a_shuffled_target_cannot_be_predicted_from_visits_or_synthetic_rows(adu
     assert (found.test_rows, found.test_patients) == (400, 100)
 
 
+def test_without_openmp_a_forest_runs_and_the_study_says_what_to_install(
+    adults, automl, tmp_path, monkeypatch
+):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('Library not loaded: libomp.dylib')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
+    found = study(adults, models=(), cleaning=(Arm.FIXED,))
+    assert found.models == (Model.FOREST,)
+    assert "brew install libomp" in found.notes[0]
+    with pytest.raises(InputError, match="brew install libomp"):
+        study(adults, models=(Model.XGBOOST,))
+
+
 def test_without_the_extras_a_forest_runs_and_the_rest_name_their_command(adults, monkeypatch):
     monkeypatch.setattr("app.engine.extras.find_spec", lambda module: None)
     for module in ("flaml", "lightgbm", "xgboost"):
