@@ -14,6 +14,7 @@ from app.settings import Settings, load_settings
 # Each has a `wiring.register(app)`, which adds its pages, job handlers and deletion hooks.
 FEATURES = (
     "web",
+    "manual",
     "audit",
     "accounts",
     "jobs",

@@ -1,4 +1,4 @@
-"""Where the templates, assets, shipped models and migrations are."""
+"""Where the templates, assets, shipped models, migrations and the manual are."""
 
 from pathlib import Path
 
@@ -10,3 +10,4 @@ TEMPLATES = _ROOT / "templates"
 STATIC = _ROOT / "static"
 MODELS = _ROOT / "models"
 MIGRATIONS = _ROOT / "migrations"
+DOCS, README, CHANGELOG = _ROOT / "docs", _ROOT / "README.md", _ROOT / "CHANGELOG.md"

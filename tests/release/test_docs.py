@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from app.cli import COMMANDS, main
 from app.engine.detect.findings import Cause
+from app.manual.pages import anchor_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -81,7 +82,7 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
         assert path.exists(), target
         if heading:
             titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
-            assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+            assert heading in map(anchor_of, titles)
 
 
 def test_every_command_and_cause_is_documented_and_every_command_has_an_example():

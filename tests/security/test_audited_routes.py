@@ -65,6 +65,7 @@ PATIENT_ROUTES = {
 COHORT_ROUTES = {"training.retrain", "training.validate"}
 # These show no patient's data, and change none. They may name a cohort.
 OTHER_ROUTES = {
+    "manual": "show_contents show_page",
     "accounts": "accept_invitation change_password end_other_sessions give_code "
     "renew_recovery_codes set_up_totp show_account show_recovery_codes sign_in sign_out "
     "turn_totp_off",

@@ -121,6 +121,7 @@ class World:
             "job_id": _only(Job, kind=EXPORT).id,
             "model_key": "diabetes",
             "number": 1,
+            "page": "guide",
             "part": "analysis.zip",
             "patient_id": _only(Patient).id,
             "prediction_id": _only(PredictionRecord).id,

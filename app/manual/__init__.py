@@ -1,0 +1,1 @@
+"""The manual, read from inside the product with no network."""

@@ -1,0 +1,7 @@
+from flask import Flask
+
+from app.manual import views
+
+
+def register(app: Flask) -> None:
+    app.register_blueprint(views.blueprint)
