@@ -4,10 +4,18 @@ import sys
 
 import click
 
+EXAMPLES = """\b
+Examples:
+  clearcohort example > patients.csv
+  clearcohort example --trial > trial.zip
+"""
 
-@click.command(epilog="\b\nExample:\n  clearcohort example > patients.csv")
-def example() -> None:
+
+@click.command(epilog=EXAMPLES)
+@click.option("--trial", is_flag=True, help="A trial with sites, visits and a codebook, as a ZIP.")
+def example(trial: bool) -> None:
     """Print a synthetic cohort with a few mistakes, as CSV."""
     from app.engine.tables.example import example_csv
+    from app.engine.tables.example_trial import trial_zip
 
-    sys.stdout.buffer.write(example_csv())
+    sys.stdout.buffer.write(trial_zip() if trial else example_csv())

@@ -25,6 +25,7 @@ from app.engine.detect.options import CheckOptions
 from app.engine.errors import InputError
 from app.engine.tables.answers import Answers
 from app.engine.tables.example import example_csv
+from app.engine.tables.example_trial import trial_zip
 from app.engine.tables.table import Table
 from app.engine.wording import counted
 from app.installation import remove, written_whole
@@ -109,6 +110,11 @@ def upload(
 def add_example(user: User) -> Job:
     content = io.BytesIO(example_csv())
     return upload(user, content, "example.csv", name="Example clinic", synthetic=True)
+
+
+def add_example_trial(user: User) -> Job:
+    content = io.BytesIO(trial_zip())
+    return upload(user, content, "trial.zip", name="Example trial", synthetic=True)
 
 
 def rename(user: User, cohort_id: UUID, name: str) -> None:

@@ -62,6 +62,12 @@ def add_example() -> ResponseReturnValue:
     return follow(service.add_example(current_user()))
 
 
+@blueprint.post("/cohorts/example-trial")
+@requires(Role.STAFF)
+def add_example_trial() -> ResponseReturnValue:
+    return follow(service.add_example_trial(current_user()))
+
+
 @blueprint.get("/cohorts/<uuid:cohort_id>/settings")
 @requires(Role.STAFF)
 def show_settings(cohort_id: UUID, **submitted: Form) -> ResponseReturnValue:
