@@ -74,7 +74,6 @@ def show_settings(cohort_id: UUID, **submitted: Form) -> ResponseReturnValue:
     cohort = service.open_cohort(current_user(), cohort_id, Role.STAFF)
     forms = {
         "rename": RenameForm(formdata=None, obj=cohort),
-        "check": CheckForm(formdata=None, obj=cohort.options),
         "share": ShareForm(cohort, formdata=None),
     }
     return render_template(
@@ -114,6 +113,14 @@ def share(cohort_id: UUID) -> ResponseReturnValue:
     return show_settings(cohort_id, share=form)
 
 
+@blueprint.get("/cohorts/<uuid:cohort_id>/methods")
+@requires(Role.STAFF)
+def show_methods(cohort_id: UUID, form: CheckForm | None = None) -> ResponseReturnValue:
+    cohort = service.open_cohort(current_user(), cohort_id, Role.STAFF)
+    form = form or CheckForm(formdata=None, obj=cohort.options)
+    return render_template("cohorts/methods.html", cohort=cohort, form=form)
+
+
 @blueprint.post("/cohorts/<uuid:cohort_id>/checks")
 @requires(Role.STAFF)
 def check_again(cohort_id: UUID) -> ResponseReturnValue:
@@ -121,7 +128,7 @@ def check_again(cohort_id: UUID) -> ResponseReturnValue:
     if form.validate_on_submit():
         with form.reporting_errors():
             return follow(service.start_check(current_user(), cohort_id, options=form.options()))
-    return show_settings(cohort_id, check=form)
+    return show_methods(cohort_id, form)
 
 
 @blueprint.get("/cohorts/<uuid:cohort_id>/delete")

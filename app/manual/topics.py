@@ -7,6 +7,7 @@ TOPICS = {
     "audit": "administration#the-audit-trail",
     "cohorts": "guide#1-upload-and-confirm-the-columns",
     "cohorts.confirm_deletion": "guide#later",
+    "cohorts.show_methods": "methods/groups",
     "cohorts.show_settings": "guide#later",
     "corrections": "devices#correct-readings",
     "devices": "devices#the-devices-page",

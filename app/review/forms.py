@@ -102,7 +102,10 @@ class SignOffForm(DecisionForm):
 class FillForm(Form):
     seen = HiddenField()
     imputer = SelectField(
-        "Method", coerce=Imputer, choices=choices({each: each.label for each in Imputer})
+        "Method",
+        coerce=Imputer,
+        choices=choices({each: each.label for each in Imputer}),
+        default=Imputer.RFCM,
     )
     named = SelectMultipleField("Also fill")
 

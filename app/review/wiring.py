@@ -19,6 +19,7 @@ from app.review.pages import (  # noqa: F401 (they add the routes)
     estimates,
     findings,
     history,
+    menu,
     overview,
     patient,
     queries,

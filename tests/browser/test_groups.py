@@ -52,7 +52,9 @@ def test_a_flagged_point_opens_its_patient_and_shows_as_corrected_afterwards(tab
 
 def test_the_statisticians_page_shows_how_adaptive_dbscan_converged(tab):
     check_example(tab)
-    follow(tab, "Settings")
+    tab.get_by_text("For statisticians").click()
+    follow(tab, "Published methods", then="Published methods")
+    assert_usable(tab)
     tab.locator("[name=method][value=adaptive]").check()
     press(tab, "Check again", then="Overview")
     follow(tab, "Groups")

@@ -5,6 +5,7 @@ from tests.support.browser import assert_usable, check_example, follow, press
 
 def test_a_running_study_shows_its_progress_and_can_be_cancelled(tab):
     check_example(tab)
+    tab.get_by_text("For statisticians").click()
     follow(tab, "Did cleaning help?", then="Did cleaning help?")
     tab.get_by_text("Predictors and synthetic rows").click()
     assert_usable(tab)

@@ -29,7 +29,7 @@ def test_a_slip_is_not_estimated_in_bulk_and_estimates_are_shown_first(reviewer)
 def test_overwriting_extreme_values_needs_a_reason_and_shows_whom_it_touches(start_review, ward):
     ward[99] |= {"weight_kg": "171.3", "height_cm": "196.2", "outcome": "1"}
     reviewer = start_review(ward)
-    reviewer.open("settings").submit("Check again", method="iqr", k="4")
+    reviewer.open("methods").submit("Check again", method="iqr", k="4")
     preview = reviewer.open("findings?level=unusual&column=4").submit("Blank", all_matching="on")
     touched = [
         row.get_text(" ", strip=True)

@@ -25,7 +25,7 @@ def test_a_signed_version_never_changes(reviewer):
     reviewer.open("history").submit("Undo")
     reviewer.cell(1, "age").submit("Blank")
     for method in ("iqr", "hybrid"):
-        reviewer.open("settings").submit("Check again", method=method)
+        reviewer.open("methods").submit("Check again", method=method)
     assert [reviewer.download(name, version=version) for name in names] == signed
     assert reviewer.table()[3]["diastolic"] == "1000"
 

@@ -109,7 +109,7 @@ def test_rules_outlive_another_method_and_a_failed_check(nurse, home, monkeypatc
         patch.setattr("app.review.checking.check_at", lambda *_: 1 / 0)
         assert "went wrong" in add(nurse, home, save="Save and update").text
     assert "do not follow them yet" in nurse.get(home).text
-    nurse.get(f"{home}/settings").submit("Check again", method="iqr")
+    nurse.get(f"{home}/methods").submit("Check again", method="iqr")
     assert checked_with(nurse, home) == [Rule("Heavy", HEAVY)]
 
 
@@ -117,7 +117,7 @@ def test_an_update_keeps_the_method_of_a_check_that_it_replaces(nurse, home):
     sent = {"method": "iqr", "k": "2", "alpha": "0.5", "grouping": "kmeans"}
     nurse.client.post(f"{home}/checks", data=sent | {"csrf_token": nurse.csrf_token()})
     add(nurse, home, save="Save and update")
-    assert nurse.get(f"{home}/settings").soup.select_one("[name=method][checked]")["value"] == "iqr"
+    assert nurse.get(f"{home}/methods").soup.select_one("[name=method][checked]")["value"] == "iqr"
     assert checked_with(nurse, home) == [Rule("Heavy", HEAVY)]
 
 

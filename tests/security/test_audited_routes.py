@@ -71,7 +71,8 @@ OTHER_ROUTES = {
     "turn_totp_off",
     "api": "list_models start_check",
     "audit": "export_entries list_entries",
-    "cohorts": "add_example add_example_trial confirm_deletion list_cohorts show_settings upload",
+    "cohorts": "add_example add_example_trial confirm_deletion list_cohorts show_methods "
+    "show_settings upload",
     "devices": "end_simulation start_simulation",  # Of synthetic patients.
     "jobs": "cancel_job retry_job show_health show_job show_progress",
     "openapi": "show_description",
