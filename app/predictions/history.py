@@ -1,6 +1,7 @@
 """Reading and deleting the record of predictions."""
 
 from collections.abc import Iterable
+from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from app.audit.service import audit, audit_view, audit_views
 from app.db import after_commit, db, purge_deleted, transaction
 from app.engine.predict.entries import Entry
 from app.predictions.records import Patient, PredictionRecord, Source
+from app.web.paging import Page
 
 
 def open_prediction(user: User, prediction_id: UUID) -> PredictionRecord:
@@ -38,18 +40,22 @@ def count_predictions(user: User, patient_id: UUID | None = None) -> int:
 
 
 def list_predictions(
-    user: User, patient_id: UUID | None = None, *, start: int = 0, count: int
+    user: User, page: Page, patient_id: UUID | None = None
 ) -> list[PredictionRecord]:
-    """The newest first."""
-    keys = PredictionRecord.created_at, PredictionRecord.id
-    order = [key.desc() for key in keys]
+    """The newest first. The page is counted from whichever end of the history is nearer."""
+    newer, older = page.start, page.total - page.stop
+    direction, skipped = (sa.asc, older) if older < newer else (sa.desc, newer)
+    count = page.stop - page.start
+    order: list[sa.ColumnElement[Any]] = [direction("created_at"), direction("id")]
+    keys = sa.select(PredictionRecord.created_at, PredictionRecord.id)
     parts = (
-        sa.select(*keys).where(way).order_by(*order).limit(start + count).subquery().select()
+        keys.where(way).order_by(*order).limit(skipped + count).subquery().select()
         for way in _ways_to_see(user, patient_id)
     )
-    page = sa.union_all(*parts).order_by(sa.desc("created_at"), sa.desc("id"))
-    ids = [each.id for each in db.session.execute(page.offset(start).limit(count))]
-    newest = sa.select(PredictionRecord).where(PredictionRecord.id.in_(ids)).order_by(*order)
+    chosen = sa.union_all(*parts).order_by(*order).offset(skipped).limit(count)
+    ids = [each.id for each in db.session.execute(chosen)]
+    newest = sa.select(PredictionRecord).where(PredictionRecord.id.in_(ids))
+    newest = newest.order_by(PredictionRecord.created_at.desc(), PredictionRecord.id.desc())
     people = joinedload(PredictionRecord.patient), joinedload(PredictionRecord.user)
     records = list(db.session.scalars(newest.options(*people)))
     audit_views(user, "prediction.list", (each.id for each in records))

@@ -53,7 +53,7 @@ def show_patient(patient_id: UUID, share: ShareForm | None = None) -> ResponseRe
         patient=patient,
         questions=patient_questions(),
         specifications=all_specifications(),
-        records=history.list_predictions(user, patient_id, start=page.start, count=page.size),
+        records=history.list_predictions(user, page, patient_id),
         page=page,
         share=share,
     )

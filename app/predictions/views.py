@@ -28,7 +28,7 @@ def list_models() -> ResponseReturnValue:
     return render_template(
         "predictions/models.html",
         versions=[describe_live(key) for key in MODEL_KEYS],
-        records=history.list_predictions(user, start=page.start, count=page.size),
+        records=history.list_predictions(user, page),
         page=page,
     )
 
