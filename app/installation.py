@@ -1,18 +1,15 @@
 """The running installation: its settings and its data directory."""
 
-import os
 import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 from flask import current_app
 
+from app.engine.files import erase, written_whole
 from app.settings import Settings
 
-DRAFT_PREFIX = ".draft-"
 SECRET_KEY_FILE = "secret-key"
 SCRATCH_FOLDER = "tmp"
 ADDRESS_FILE = "address"  # Where the server last listened. Empty until one has.
@@ -60,38 +57,6 @@ def recorded_address() -> str:
     return path.read_text() if path.exists() else ""
 
 
-def draft_of(path: Path) -> Path:
-    """A name that backups pass over, and that is swept up if a crash leaves it behind."""
-    return path.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(4)}-{path.name}")
-
-
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """A draft path for a file or folder, which becomes `path` only once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_of(path)
-    try:
-        yield draft
-        for written in (draft, *draft.rglob("*")):
-            if written.is_file():
-                with written.open("r+b") as file:
-                    os.fsync(file.fileno())
-        draft.replace(path)
-        _flush_folder(path.parent)
-    finally:
-        erase(draft)
-
-
-def _flush_folder(folder: Path) -> None:
-    """Without this, a power cut could keep the row that names a file and lose the name."""
-    if os.name != "nt":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def removals_paused() -> FileLock:
     """A backup holds this for a moment, while it takes hold of the files that its rows name."""
     return FileLock(data_path("removal.lock"))
@@ -101,11 +66,3 @@ def remove(path: Path) -> None:
     """Remove a stored file or folder, if it is there, once no row names it."""
     with removals_paused():
         erase(path)
-
-
-def erase(path: Path) -> None:
-    """Remove what no row has ever named."""
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)

@@ -20,10 +20,10 @@ from app.engine.analysis.files import write_analysis
 from app.engine.analysis.plan import Analysis, Cleaning, Plan
 from app.engine.analysis.running import Frame, run_analysis
 from app.engine.caching import cached_on_argument
+from app.engine.files import draft_of, erase
 from app.engine.progress import stage
 from app.engine.tables.table import Table
 from app.engine.wording import counted
-from app.installation import draft_of, erase
 from app.jobs.records import Job
 from app.jobs.running import Task
 from app.jobs.service import enqueue

@@ -18,16 +18,9 @@ from app.backups.inventory import UNREADABLE, Lack, find_lacks
 from app.backups.rows import copy_rows, holds_rows, snapshot
 from app.db import SQLITE_FILE, db, purge_deleted, transaction
 from app.engine.errors import InputError
+from app.engine.files import DRAFT_PREFIX, draft_of, erase, written_whole
 from app.factory import create_app
-from app.installation import (
-    DRAFT_PREFIX,
-    SCRATCH_FOLDER,
-    SECRET_KEY_FILE,
-    draft_of,
-    erase,
-    removals_paused,
-    written_whole,
-)
+from app.installation import SCRATCH_FOLDER, SECRET_KEY_FILE, removals_paused
 from app.settings import Settings
 
 _NOT_STORED = shutil.ignore_patterns(

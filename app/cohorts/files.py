@@ -19,12 +19,13 @@ from app.cohorts.checksums import (
 )
 from app.cohorts.records import Cohort
 from app.engine.errors import InputError
+from app.engine.files import written_whole
 from app.engine.tables.limits import DEFAULT_LIMITS, MEGABYTE, Limits
 from app.engine.tables.origins import trace_lines
 from app.engine.tables.reading import retrace
 from app.engine.tables.storage import load_table, read_description, save_table
 from app.engine.tables.table import Table
-from app.installation import current_settings, data_path, written_whole
+from app.installation import current_settings, data_path
 from app.jobs.outages import patiently
 
 READINGS = "readings"

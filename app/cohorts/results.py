@@ -8,7 +8,7 @@ from uuid import UUID
 from app.cohorts.checksums import UNREADABLE, LostError, is_broken, record_checksums
 from app.cohorts.records import Cohort
 from app.db import Record, db, lock
-from app.installation import written_whole
+from app.engine.files import written_whole
 from app.jobs.running import Task
 
 

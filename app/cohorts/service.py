@@ -23,12 +23,13 @@ from app.db import db, lock, transaction
 from app.engine.codebook.rule import Rule
 from app.engine.detect.options import CheckOptions
 from app.engine.errors import InputError
+from app.engine.files import written_whole
 from app.engine.tables.answers import Answers
 from app.engine.tables.example import example_csv
 from app.engine.tables.example_trial import trial_zip
 from app.engine.tables.table import Table
 from app.engine.wording import counted
-from app.installation import remove, written_whole
+from app.installation import remove
 from app.jobs.records import Job
 from app.jobs.service import discard_jobs, enqueue, latest_job
 from app.reserve import require_room

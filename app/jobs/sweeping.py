@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from flask import Flask, current_app
 
 from app.db import db, now, transaction
-from app.installation import DRAFT_PREFIX, SCRATCH_FOLDER, current_settings, data_path, erase
+from app.engine.files import DRAFT_PREFIX, erase
+from app.installation import SCRATCH_FOLDER, current_settings, data_path
 from app.jobs.outages import roll_back
 from app.jobs.records import UNFINISHED, Job
 from app.reserve import reserve_path

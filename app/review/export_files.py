@@ -7,8 +7,8 @@ from uuid import UUID
 
 from app.cohorts.files import intact_upload, upload_limits
 from app.cohorts.records import Cohort
+from app.engine.files import written_whole
 from app.engine.tables.exporting import LABELLED, Format, export_table, write_frame
-from app.installation import written_whole
 from app.review.corrections import list_corrections, write_redcap_import
 from app.review.log import change_log, open_queries
 from app.review.queries.sheets import write_sheets

@@ -32,11 +32,12 @@ from app.cohorts.reading import adopt_reading, read_afresh
 from app.cohorts.records import Cohort
 from app.db import db, lock, now, transaction
 from app.engine.errors import InputError
+from app.engine.files import draft_of, erase, written_whole
 from app.engine.progress import stage
 from app.engine.tables.answers import Assumption
 from app.engine.tables.storage import read_description, rebuild_table, save_table
 from app.engine.tables.table import Table
-from app.installation import draft_of, erase, remove, written_whole
+from app.installation import remove
 from app.jobs.records import Job, Status
 from app.jobs.running import Task
 from app.jobs.service import enqueue, latest_job

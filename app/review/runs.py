@@ -31,9 +31,9 @@ from app.engine.detect.options import CheckOptions
 from app.engine.detect.policy import with_no_safe_change
 from app.engine.detect.result import CheckResult
 from app.engine.detect.sites.signals import Monitoring
+from app.engine.files import written_whole
 from app.engine.tables.grid import one_chunk
 from app.engine.tables.table import Table
-from app.installation import written_whole
 from app.jobs.outages import patiently
 from app.review.lines import Flags, Integers, cell_keys, find_sorted, places
 

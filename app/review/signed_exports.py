@@ -13,7 +13,7 @@ from app.cohorts.checksums import sha256_of
 from app.cohorts.files import cohort_path
 from app.cohorts.records import Cohort
 from app.db import db, lock, transaction
-from app.installation import draft_of, erase, written_whole
+from app.engine.files import draft_of, erase, written_whole
 from app.review.export_files import Export, write_export
 from app.review.opening import review_of
 from app.review.records import SignedExport, Version

@@ -24,11 +24,11 @@ from app.engine.codebook.rules_file import read_rules, write_rules
 from app.engine.codebook.trials import try_rules
 from app.engine.detect.options import CheckOptions
 from app.engine.errors import InputError
+from app.engine.files import draft_of, erase
 from app.engine.tables.answers import Answers
 from app.engine.tables.table import Table
 from app.engine.tables.texts import quoted
 from app.engine.wording import counted
-from app.installation import draft_of, erase
 from app.jobs.records import Job
 from app.review.opening import NotCheckedError, current_review
 from app.rules.book import append, entries_of, require_room

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from app.engine.errors import InputError
+from app.engine.files import written_whole
 from app.engine.predict.card import Card
 from app.engine.predict.model import InputProfile, Model
 from app.engine.predict.recipes import Recipe
@@ -138,6 +138,5 @@ def _refit(specification: Specification, manifest: Manifest, folder: Path) -> "P
 
 
 def _write_whole(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    with written_whole(path) as draft:
+        draft.write_bytes(content)

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO, Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.engine.errors import InputError
+from app.engine.files import written_whole
 from app.engine.tables.changes import changes_by_column
 from app.engine.tables.columns import Kind, Role
 from app.engine.tables.formats.csv_writer import write_csv
@@ -248,8 +248,5 @@ def _whole_file(out: Path) -> Iterator[BinaryIO]:
     """A failed export leaves no half-written file under the name."""
     if not out.parent.is_dir():
         raise InputError(f"The folder {out.parent} does not exist.")
-    with TemporaryDirectory(dir=out.parent, prefix=".") as folder:
-        draft = Path(folder) / out.name
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(out)
+    with written_whole(out, durable=False) as draft, draft.open("wb") as file:
+        yield file

@@ -8,6 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from app.engine.errors import InputError
+from app.engine.files import written_whole
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
 from app.engine.tables.columns import Column
@@ -41,19 +42,20 @@ def save_table(table: Table, folder: Path, description: bytes | None = None) -> 
 
     A rebuilt table is given its first `description`, which an earlier release wrote differently.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    draft = folder / "table.partial"
     for part in (part for part in _PARTS if getattr(table, part) is not None):
         for path, cells in zip(_files(folder, part), getattr(table, part).pack(), strict=True):
             if cells is None:
                 path.unlink(missing_ok=True)
                 continue
-            with pa.OSFile(str(draft), "wb") as file, pa.ipc.new_file(file, cells.schema) as writer:
+            with (
+                written_whole(path, durable=False) as draft,
+                pa.OSFile(str(draft), "wb") as file,
+                pa.ipc.new_file(file, cells.schema) as writer,
+            ):
                 writer.write_table(cells.combine_chunks())
-            draft.replace(path)
     facts = {field.name: getattr(table, field.name) for field in fields(_Description)}
-    draft.write_bytes(description or msgspec.json.encode(facts))
-    draft.replace(folder / _DESCRIPTION)
+    with written_whole(folder / _DESCRIPTION, durable=False) as draft:
+        draft.write_bytes(description or msgspec.json.encode(facts))
 
 
 def load_table(folder: Path) -> Table:
