@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 import platformdirs
 
-from app.engine.cluster.scheduler import Scheduler
+from app.engine.distributed.scheduler import Scheduler
 from app.engine.errors import InputError
 
 PREFIX = "CLEARCOHORT_"

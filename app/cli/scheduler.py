@@ -27,7 +27,7 @@ def open_workplace(address: str | None) -> Iterator[Workplace]:
     """Open it before the file, so that a wrong address does not cost a long read."""
     from dataclasses import replace
 
-    from app.engine.cluster.scheduler import open_mapper
+    from app.engine.distributed.mapper import open_mapper
     from app.settings import load_settings
 
     settings = load_settings()

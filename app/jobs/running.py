@@ -12,7 +12,7 @@ from flask import Flask, current_app
 
 from app.access import ForbiddenError, NotFoundError
 from app.db import db, is_disk_full, transaction
-from app.engine.cluster.scheduler import open_mapper
+from app.engine.distributed.mapper import open_mapper
 from app.engine.errors import InputError
 from app.engine.mapping import Mapper
 from app.installation import current_settings

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.engine.cluster.parcels import pack
+from app.engine.distributed.parcels import pack
 from app.engine.errors import InputError
 from app.engine.tables.changes import apply_changes
 from app.engine.tables.columns import Mark

@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from app.engine.cluster.scheduler import Scheduler, open_mapper
+from app.engine.distributed.mapper import open_mapper
+from app.engine.distributed.scheduler import Scheduler
 from app.engine.errors import InputError
 from app.settings import load_settings
 

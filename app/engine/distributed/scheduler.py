@@ -1,14 +1,10 @@
 """Where a cluster is, and whether patient data may travel there. Light to import."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from app.engine.errors import InputError
-from app.engine.extras import Extra
-from app.engine.mapping import Mapper
 
 _FORM = "The scheduler's address must look like tls://HOST:8786, or tcp://127.0.0.1:8786."
 _TLS_SETTINGS = "CLEARCOHORT_SCHEDULER_CA_FILE and CLEARCOHORT_SCHEDULER_CERT_FILE"
@@ -48,21 +44,6 @@ class Scheduler:
     @property
     def uses_tls(self) -> bool:
         return self.url.startswith("tls://")
-
-
-@contextmanager
-def open_mapper(scheduler: Scheduler | None) -> Iterator[Mapper]:
-    """The cluster's `map`; without a scheduler, Python's."""
-    if scheduler is None:
-        yield map
-        return
-    Extra.CLUSTER.require("A scheduler")
-
-    from app.engine.cluster.connection import connect
-    from app.engine.cluster.dispatch import ClusterMapper
-
-    with connect(scheduler) as client:
-        yield ClusterMapper(client)
 
 
 def _is_loopback(host: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import dask
 from distributed import Client, Future, KilledWorker
 
-from app.engine.cluster.parcels import Parcel, pack, work
+from app.engine.distributed.parcels import Parcel, pack, work
 from app.engine.errors import InputError
 from app.engine.mapping import Part, Result
 

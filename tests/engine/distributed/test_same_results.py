@@ -13,7 +13,8 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from app.engine.cluster.scheduler import Scheduler, open_mapper
+from app.engine.distributed.mapper import open_mapper
+from app.engine.distributed.scheduler import Scheduler
 from app.engine.errors import InputError
 from app.engine.measures.dictionary import load_dictionary
 from app.engine.predict.comparison import Options
@@ -34,7 +35,7 @@ from tests.support.models import invented_women, with_plain_headers
 from tests.support.ward import as_csv, make_ward
 
 pytest.importorskip("distributed", reason="no cluster extra")
-dispatch = pytest.importorskip("app.engine.cluster.dispatch", reason="no cluster extra")
+dispatch = pytest.importorskip("app.engine.distributed.dispatch", reason="no cluster extra")
 MANUAL = Path(__file__).parents[3] / "docs" / "cluster.md"
 
 
@@ -57,7 +58,7 @@ def scheduler(tmp_path_factory):
             cluster.add_worker(name, "--no-nanny")
         scheduler = Scheduler(cluster.address, pem, pem, key)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("app.engine.cluster.connection.FIRST_WORKER_SECONDS", 120)
+            patch.setattr("app.engine.distributed.connection.FIRST_WORKER_SECONDS", 120)
             with open_mapper(scheduler) as mapper:
                 mapper.client.wait_for_workers(2, timeout=120)
         yield scheduler
@@ -193,7 +194,7 @@ def test_the_server_checks_an_upload_on_the_cluster(nurse, sent):
 
 
 def test_another_certificate_does_not_open_the_cluster(scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.engine.cluster.connection.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("app.engine.distributed.connection.CONNECT_SECONDS", 0.5)
     pem, key = certify(tmp_path)
     with pytest.raises(InputError, match="shares your certificate authority"):
         open_mapper(replace(scheduler, cert_file=pem, key_file=key)).__enter__()

@@ -10,7 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from distributed import Client, Security, rpc
 
-from app.engine.cluster.scheduler import Scheduler
+from app.engine.distributed.scheduler import Scheduler
 from app.engine.errors import InputError
 
 CONNECT_SECONDS = 4

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.engine.cluster.scheduler import Scheduler, open_mapper
+from app.engine.distributed.mapper import open_mapper
+from app.engine.distributed.scheduler import Scheduler
 from app.engine.errors import InputError
 from benchmarks.loopback_cluster import LoopbackCluster
 from tests.support.server import wait_for
 
-parcels = pytest.importorskip("app.engine.cluster.parcels", reason="no cluster extra")
+parcels = pytest.importorskip("app.engine.distributed.parcels", reason="no cluster extra")
 pytest.importorskip("distributed", reason="no cluster extra")
 
 SPILL_EVERYTHING = {"DASK_DISTRIBUTED__WORKER__MEMORY__TARGET": "0.000000001"}
@@ -22,7 +23,7 @@ SPILL_EVERYTHING = {"DASK_DISTRIBUTED__WORKER__MEMORY__TARGET": "0.000000001"}
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    monkeypatch.setattr("app.engine.cluster.connection.FIRST_WORKER_SECONDS", 120)
+    monkeypatch.setattr("app.engine.distributed.connection.FIRST_WORKER_SECONDS", 120)
     with LoopbackCluster(tmp_path, settings=SPILL_EVERYTHING) as cluster:
         yield cluster
 
@@ -41,7 +42,7 @@ def test_an_absent_scheduler_is_told_in_one_line_before_the_file_is_read(tmp_pat
 
 
 def test_the_port_of_a_silent_service_is_not_waited_on(monkeypatch):
-    monkeypatch.setattr("app.engine.cluster.connection.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("app.engine.distributed.connection.CONNECT_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as other:
         scheduler = Scheduler(f"127.0.0.1:{other.getsockname()[1]}")
         with pytest.raises(InputError, match="No Dask scheduler answered"):
@@ -72,13 +73,13 @@ def test_a_killed_worker_loses_no_result_and_leaves_no_patient_behind(cluster, t
 
 def test_a_cluster_that_cannot_work_says_so_and_does_not_hang(cluster, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("app.engine.cluster.connection.FIRST_WORKER_SECONDS", 0.2)
+        patch.setattr("app.engine.distributed.connection.FIRST_WORKER_SECONDS", 0.2)
         with pytest.raises(InputError, match="has no workers"):
             open_mapper(Scheduler(cluster.address)).__enter__()
 
-    monkeypatch.setattr("app.engine.cluster.dispatch._POLL_SECONDS", 0.1)
-    monkeypatch.setattr("app.engine.cluster.dispatch.WORKERLESS_SECONDS", 0.3)
-    monkeypatch.setattr("app.engine.cluster.connection.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("app.engine.distributed.dispatch._POLL_SECONDS", 0.1)
+    monkeypatch.setattr("app.engine.distributed.dispatch.WORKERLESS_SECONDS", 0.3)
+    monkeypatch.setattr("app.engine.distributed.connection.CONNECT_SECONDS", 1)
     worker = cluster.add_worker("only", "--no-nanny")
     with open_mapper(Scheduler(cluster.address)) as mapper:
         cluster.kill(worker)
