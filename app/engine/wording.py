@@ -23,6 +23,16 @@ def readable_number(value: float) -> str:
     return plain_number(value, max(1, _MOST_DECIMALS - math.floor(math.log10(abs(value)))))
 
 
+def grouped_number(value: float | None, decimals: int = 0) -> str:
+    """A number for a table on a page: `1,204`, or a dash for none."""
+    return "–" if value is None or math.isnan(value) else f"{value:,.{decimals}f}"
+
+
+def upper_first(text: str) -> str:
+    """Unlike `capitalize`, this leaves "HbA1c" and "BMI" as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 value`, `1,204 values`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

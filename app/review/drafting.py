@@ -8,11 +8,10 @@ from app.engine.tables.columns import Column
 from app.engine.tables.grid import text_array
 from app.engine.tables.origins import name_line
 from app.engine.tables.table import Table
-from app.engine.wording import counted, listed
+from app.engine.wording import counted, listed, upper_first
 from app.review.lines import CHANGING, SCHEMA, Action, cell_keys, is_missing
 from app.review.premises import premise_marks
 from app.review.state import Review
-from app.web.formats import upper_first
 
 _UNSAID = {"new": "", "low": np.nan, "high": np.nan, "partner": ""}
 

@@ -6,12 +6,13 @@ from app.cohorts.records import Cohort
 from app.db import db, now
 from app.engine.reports.rendering import render_report
 from app.engine.tables.columns import Role
+from app.engine.wording import grouped_number
 from app.review.effects import effects
 from app.review.records import Decision, Version
 from app.review.signals import noted_topics
 from app.review.state import Review
 from app.review.tally import tally
-from app.web.formats import moment, number
+from app.web.formats import moment
 
 _MOST_DECISIONS = 500
 
@@ -38,5 +39,5 @@ def review_report(cohort: Cohort, review: Review, version: Version | None) -> st
         standing_count=len(standing),
         undone_count=len(decisions) - len(standing),
         moment=moment,
-        figure=number,
+        figure=grouped_number,
     )

@@ -25,7 +25,7 @@ from app.engine.predict.specification import YES_OR_NO, Field, Specification
 from app.engine.tables.columns import Column, Kind, Role
 from app.engine.tables.showing import shown_with_code
 from app.engine.tables.table import Table
-from app.engine.wording import counted
+from app.engine.wording import counted, upper_first
 from app.web.forms import Form, choices
 
 # No column's name starts with a space.
@@ -165,7 +165,7 @@ class _Builder:
                 ({_UNSETTLED: "Choose"} if why else {}) | self._without_column(target) | offered
             ),
             default=default,
-            description=why[:1].upper() + why[1:],
+            description=upper_first(why),
         )
         chosen = request.form.get(name, default)
         sources = [self._source(name, target, chosen if chosen in offered else "", proposed)]

@@ -8,11 +8,7 @@ from markupsafe import Markup
 
 from app.engine.plots.style import Figure, to_json
 from app.engine.tables.showing import shown_value, shown_with_code
-from app.engine.wording import counted, listed, plain_number
-
-
-def number(value: float | None, decimals: int = 0) -> str:
-    return "–" if value is None or math.isnan(value) else f"{value:,.{decimals}f}"
+from app.engine.wording import counted, grouped_number, listed, plain_number, upper_first
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
@@ -33,15 +29,14 @@ def moment(time: datetime) -> str:
     return f"{local.day} {local:%b %Y, %H:%M}"
 
 
-def upper_first(text: str) -> str:
-    """Unlike `capitalize`, this leaves "HbA1c" and "BMI" as they are."""
-    return text[:1].upper() + text[1:]
-
-
 def figure_json(figure: Figure) -> Markup:
     return Markup(to_json(figure))
 
 
-_FILTERS = (number, plain_number, percent, moment, upper_first, counted, listed, figure_json)
+_FILTERS = (plain_number, percent, moment, upper_first, counted, listed, figure_json)
 FILTERS: dict[str, Callable[..., str]] = {filter_.__name__: filter_ for filter_ in _FILTERS}
-FILTERS |= {"shown_value": shown_value, "shown_with_code": shown_with_code}
+FILTERS |= {
+    "number": grouped_number,
+    "shown_value": shown_value,
+    "shown_with_code": shown_with_code,
+}

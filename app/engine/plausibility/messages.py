@@ -7,7 +7,7 @@ import numpy as np
 from app.engine.measures.measure import ADULT_YEARS, Measure, Range, Relation, RelationKind, Unit
 from app.engine.plausibility.limits import LOW, ranges_at
 from app.engine.plausibility.slips import Mechanism, Slip
-from app.engine.wording import listed, plain_number, readable_number
+from app.engine.wording import listed, plain_number, readable_number, upper_first
 
 ZERO_ASKED = "0 may mean that nothing was measured, or may be what happened: please check"
 CRITICAL_IF_REAL = "if real, it is critical"
@@ -129,7 +129,7 @@ def in_sentence(label: str) -> str:
 
 def sentence(*clauses: str) -> str:
     text = "; ".join(clause for clause in clauses if clause)
-    return f"{text[:1].upper()}{text[1:]}."
+    return f"{upper_first(text)}."
 
 
 def _rounded(limit: float) -> float:

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from app.engine.plots.style import LEVEL_WORDS, Figure, to_json
-from app.engine.wording import counted, listed, plain_number
+from app.engine.wording import counted, grouped_number, listed
 from app.resources import STATIC, TEMPLATES
 
 
@@ -41,8 +41,7 @@ def _environment() -> Environment:
     }
     environment.filters |= {
         "figure_json": _figure_json,
-        "number": plain_number,
-        "thousands": "{:,}".format,
+        "number": grouped_number,
     }
     return environment
 

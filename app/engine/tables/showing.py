@@ -11,7 +11,7 @@ from app.engine.tables.declarations import EVENT, INSTRUMENT
 from app.engine.tables.numbers import read_number
 from app.engine.tables.table import Table
 from app.engine.tables.texts import clean
-from app.engine.wording import plain_number
+from app.engine.wording import plain_number, upper_first
 
 _YOUNGEST_IN_YEARS = 5  # Nobody pictures an adult of 21,105 days.
 _SAMPLE = 2_000
@@ -38,7 +38,7 @@ def shown_visit(column: Column | None, text: str) -> str:
 
 
 def name_in_words(name: str) -> str:
-    return (name[:1].upper() + name[1:]).replace("_", " ")
+    return upper_first(name).replace("_", " ")
 
 
 def _label_of(column: Column, text: str) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes
 from app.engine.tables.columns import Column
-from app.engine.wording import listed
+from app.engine.wording import listed, upper_first
 
 NO_GROUP = 0  # The number of the rows that have no measurement to be placed by.
 EVERYONE = "All patients"
@@ -80,7 +80,7 @@ def name_groups(traits: Sequence[Sequence[Trait]], columns: Sequence[Column]) ->
     for name in {name for name in names if name and names.count(name) > 1}:
         namesakes = [index for index, other in enumerate(names) if other == name]
         names[max(namesakes, key=strengths.__getitem__)] = f"much {name}"
-    return [name[0].upper() + name[1:] if name else "Near the cohort’s middle" for name in names]
+    return [upper_first(name) or "Near the cohort’s middle" for name in names]
 
 
 def join_comparatives(phrases: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from app.engine.detect.sites.signals import Aspect, Digits, Funnel, Plot, Tested
 from app.engine.detect.sites.values import Values
 from app.engine.plausibility import messages
 from app.engine.tables.columns import Column
-from app.engine.wording import abridged, counted, listed
+from app.engine.wording import abridged, counted, listed, upper_first
 
 WORTH_WORDING = 0.01  # No larger p survives the correction, so no sentence is written for it.
 # The least effects that are reported: in standard deviations, as a ratio of those, and as a share.
@@ -242,7 +242,7 @@ def compare_shares(
 def _share_funnel(sample: Sample, found: Comparison, at: int, habit: str, shares: Floats) -> Funnel:
     """The dots are the shares as they are, without the transform's pull toward the middle."""
     quantity, drawn = (
-        f"{habit[:1].upper()}{habit[1:]} (%)",
+        f"{upper_first(habit)} (%)",
         replace(found, y=np.arcsin(shares.clip(0, 1) ** 0.5)),
     )
     return drawn.funnel(
