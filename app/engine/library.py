@@ -53,7 +53,23 @@ def check(
     progress: Progress = silent,
     mapper: Mapper = map,
 ) -> CheckResult:
-    """Find the wrong and the unusual cells. A data frame's findings give its `index` too."""
+    """Find the wrong and the unusual cells, and change nothing.
+
+    Parameters
+    ----------
+    data : a path, a data frame, or a table from `read_table`.
+    options : the method and its settings. By default, the cell model.
+    id, outcome, site : the names of those columns, where the guess is wrong. Not with a table.
+    codebook : the file of a REDCap data dictionary. Not with a table.
+    rules : a file of rules, or each rule's logic by its name. A rule is true of a wrong row.
+    progress : is called with the share that is done and the name of the step.
+    mapper : a function like `map`, which may work on parts of the rows elsewhere.
+
+    Returns
+    -------
+    A result with the frames `findings` and `queue`, its errors and likely mistakes, and the
+    sentences `not_checked`. A data frame's findings give its `index` too.
+    """
     options = options or CheckOptions()
     options = replace(options, rules=(*options.rules, *_rules(rules)))
     table = _table(data, Answers().with_roles(outcome, id, site), codebook)
@@ -73,7 +89,19 @@ def repair(
     codebook: File | None = None,
     rules: Rules | None = None,
 ) -> RepairResult:
-    """Make the changes that need no person, in a copy; and with an `imputer`, estimate blanks."""
+    """Make the changes that need no person, in a copy; and with an `imputer`, estimate blanks.
+
+    Parameters
+    ----------
+    data, id, outcome, site, codebook, rules : as for `check`.
+    apply : "likely" or "error", the lowest level to correct; or None to correct nothing.
+    imputer : "rfcm", "rfm", "neural", "knn" or "median"; or None to leave the blanks.
+    fill : columns that are estimated only when named, such as mostly empty ones.
+
+    Returns
+    -------
+    The cleaned `frame`, the log of `changes`, the findings still `waiting`, and `not_checked`.
+    """
     from app.engine.repair.choices import Imputer
     from app.engine.repair.unattended import change_log, plan_repair
 
@@ -107,9 +135,20 @@ def impute_multiple(
 ) -> list[pd.DataFrame]:
     """`m` copies with the blanks imputed, for an analysis that is pooled by Rubin's rules.
 
-    Nothing is corrected, so `repair` or review first. An outcome is imputed only if `fill` names
-    it. `arm` names the column within whose groups to impute, where the guess is wrong. What the
-    models had to leave out is said in a `UserWarning`.
+    Nothing is corrected, so `repair` or review first. What the models had to leave out is said in
+    a `UserWarning`.
+
+    Parameters
+    ----------
+    data, id, outcome, codebook : as for `check`.
+    m : the number of imputations.
+    random_state : the seed.
+    fill : columns that are imputed only when named, such as the outcome.
+    arm : the column within whose groups to impute, where the guess is wrong.
+
+    Returns
+    -------
+    A list of `m` completed data frames.
     """
     from app.engine.repair.multiple import impute_table
 

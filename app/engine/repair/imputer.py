@@ -28,17 +28,7 @@ class TableImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     An estimate has the range, the usual sign and the precision of its column's values, and lies in
     no gap between them. A row's estimates depend on that row alone. A column that had no value in
     `fit` stays blank. The result is an array, or a data frame where `X` is one that holds labels.
-
-    Parameters
-    ----------
-    columns : the names or positions of the columns to fill; by default all.
-    categorical : the names or positions of columns whose numbers are codes.
-    max_samples : how many rows to learn from.
-    random_state : the seed. It is fixed by default, so that a repair can be repeated.
-
-    Attributes
-    ----------
-    accuracy_ : for each column's name or position, its `Accuracy` on hidden cells.
+    `RFCMImputer` lists the parameters.
     """
 
     def __init__(

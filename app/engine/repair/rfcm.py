@@ -32,7 +32,18 @@ class RFCMImputer(TableImputer):
     them. Here they only train the forests: every estimate starts from the plain means, and
     `fit_transform(X, y)` equals `fit(X, y).transform(X)`. Without `y` this is RFM.
 
-    The fitted forests take up to 0.6 MB a numeric column. See `TableImputer` for the parameters.
+    The fitted forests take up to 0.6 MB a numeric column.
+
+    Parameters
+    ----------
+    columns : the names or positions of the columns to fill; by default all.
+    categorical : the names or positions of columns whose numbers are codes.
+    max_samples : how many rows to learn from.
+    random_state : the seed. It is fixed by default, so that a repair can be repeated.
+
+    Attributes
+    ----------
+    accuracy_ : for each column's name or position, its error on cells that were hidden from it.
     """
 
     def _learn(self, matrix: Matrix, targets: list[slice], outcome: Any, seed: int) -> Filler:

@@ -40,10 +40,19 @@ def read_table(
 ) -> Table:
     """Read a table of any supported format, correcting nothing.
 
-    What was assumed is in the table's `assumptions`, and what only a person can settle is in its
-    `questions`. `name` is the file's own name, for messages, when `path` is a stored copy.
-    `codebook` is the file of a REDCap data dictionary. It wins over one that is zipped with the
-    table. `dictionary` is that of the measures.
+    Parameters
+    ----------
+    path : the file.
+    answers : what a person has said about the file and its columns. It wins over any guess.
+    codebook : the file of a REDCap data dictionary. It wins over one that is zipped with the table.
+    dictionary : that of the measures. By default, the shipped one.
+    name : the file's own name, for messages, when `path` is a stored copy.
+    limits : the largest input that is read.
+
+    Returns
+    -------
+    The table. What was assumed is in its `assumptions`, and what only a person can settle is in
+    its `questions`.
     """
     return read_with_layout(
         path, answers, codebook=codebook, dictionary=dictionary, name=name, limits=limits
