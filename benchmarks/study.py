@@ -19,7 +19,7 @@ import pandas as pd
 
 from app.engine.predict.sample import Sample
 from app.engine.study.arms import Cleaner, Treated
-from app.engine.study.choices import CLEANING_ARMS, SYNTHETIC_ARMS, Arm, Model, StudyOptions
+from app.engine.study.choices import CLEANING_ARMS, SYNTHETIC_ARMS, Arm, StudyModel, StudyOptions
 from app.engine.study.metrics import Skill
 from app.engine.study.pacing import Clock
 from app.engine.study.problem import Problem, pose_problem
@@ -135,14 +135,14 @@ def null(data: Path, quick: bool) -> None:
         with patch.object(Cleaner, "treat", change):
             return Trial(problem, options, Clock(monotonic(), options.budget)).run()
 
-    def judge(runs: list[list[Fold]], models: Sequence[Model], repeats: bool) -> str:
+    def judge(runs: list[list[Fold]], models: Sequence[StudyModel], repeats: bool) -> str:
         studies = []
         for folds in deepcopy(runs):
             for fold in folds:
                 if not repeats:
                     fold.repeats.clear()
                 for part in fold.arms.values():
-                    for model in set(Model) - set(models):
+                    for model in set(StudyModel) - set(models):
                         del part.predictions[model]
             studies.append(summarise(problem, folds, (), (), Clock(monotonic(), None), 0))
         verdicts = sum(any(result.direction for result in study.arms) for study in studies)
@@ -154,7 +154,7 @@ def null(data: Path, quick: bool) -> None:
     for name, change, count in (("Five rows", drop_rows, 40), ("Glucose", shuffle_glucose, 5)):
         runs = [run(change, seed) for seed in range(2 if quick else count)]
         runs = [folds for folds in runs if folds[0].repeats]  # Those that had time for AutoML.
-        for label, models in (("All four", list(Model)), ("AutoML", [Model.AUTOML])):
+        for label, models in (("All four", list(StudyModel)), ("AutoML", [StudyModel.AUTOML])):
             lines.append([name, label, judge(runs, models, False), judge(runs, models, True)])
     print("\nStudies with a verdict; arms whose 95% interval excludes 0")
     print_table(["Change", "Models", "Without the allowance", "With it"], lines)

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from app.engine.measures.dictionary import load_dictionary
-from app.engine.predict.card import Breakdown, Card
+from app.engine.predict.card import Breakdown, ModelCard
 from app.engine.predict.evidence import HeldOut, performance, write_card
 from app.engine.predict.fitting import describe_inputs, fit_recipe
 from app.engine.predict.link_proposals import propose_links
@@ -116,7 +116,7 @@ def _breakdown(title: str, held: HeldOut, parts: dict[str, np.ndarray]) -> Break
     return Breakdown(title, tuple(performance(n, held.where(rows)) for n, rows in parts.items()))
 
 
-def _pima_card(source: Source) -> Card:
+def _pima_card(source: Source) -> ModelCard:
     return write_card(
         source.specification,
         _averaged(source),
@@ -127,7 +127,7 @@ def _pima_card(source: Source) -> Card:
     )
 
 
-def _heart_card(source: Source) -> Card:
+def _heart_card(source: Source) -> ModelCard:
     sites = source.parts("site")
     away = source.held_out(iter(sites.values()))
     return write_card(
@@ -142,7 +142,7 @@ def _heart_card(source: Source) -> Card:
     )
 
 
-def _nhanes_card(source: Source) -> Card:
+def _nhanes_card(source: Source) -> ModelCard:
     cycles = source.parts("cycle")
     held = source.held_out(iter(cycles.values()))
     bare = source.held_out(iter(cycles.values()), source.without_lipids())
@@ -162,7 +162,7 @@ def _nhanes_card(source: Source) -> Card:
     )
 
 
-def _build(source: Source, write: Callable[[Source], Card]) -> None:
+def _build(source: Source, write: Callable[[Source], ModelCard]) -> None:
     pipeline = source.fit(np.ones(len(source.frame), dtype=bool))
     profile = describe_inputs(pipeline, source.sample.X)
     file = ShippedFile(write(source), profile, export_parameters(pipeline))

@@ -38,15 +38,15 @@ def read(explain: bool, **source: Any) -> None:
 
 def _explained(column: "Column") -> str:
     """Each fact about the column, with its source."""
-    from app.engine.tables.columns import Role, Source
+    from app.engine.tables.columns import ColumnRole, Source
 
     sources = column.sources
     facts = [(str(column.role), sources.role)]
     if column.measure:
         facts += [(column.measure.name, sources.measure), (column.symbol, sources.unit)]
-    elif column.role is Role.MEASUREMENT:
+    elif column.role is ColumnRole.MEASUREMENT:
         facts += [("no known measure", sources.measure), (column.symbol, sources.unit)]
-    if column.role is Role.MEASUREMENT:
+    if column.role is ColumnRole.MEASUREMENT:
         facts.append((f"zero {column.zero}", sources.zero))
     if column.codes or sources.codes is Source.CONFIRMED:
         codes = " ".join(map(plain_number, column.codes))

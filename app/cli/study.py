@@ -9,7 +9,14 @@ from app.cli.inputs import open_table, table_options
 from app.cli.outputs import refuse_overwriting, say
 from app.cli.progress import progress_bar
 from app.cli.scheduler import open_workplace, scheduler_option
-from app.engine.study.choices import MOST_GROWTH, SYNTHETIC_ARMS, Arm, Model, StudyOptions, Task
+from app.engine.study.choices import (
+    MOST_GROWTH,
+    SYNTHETIC_ARMS,
+    Arm,
+    StudyModel,
+    StudyOptions,
+    Task,
+)
 
 if TYPE_CHECKING:
     from app.engine.study.results import Study
@@ -49,7 +56,7 @@ Examples:
     "--model",
     "models",
     multiple=True,
-    type=click.Choice([model.value for model in Model]),
+    type=click.Choice([model.value for model in StudyModel]),
     help="A model to compare; repeatable. By default, all that are installed.",
 )
 @click.option(
@@ -101,7 +108,7 @@ def study(
         target=target,
         task=Task(task) if task else None,
         budget=budget,
-        models=tuple(map(Model, models)),
+        models=tuple(map(StudyModel, models)),
         synthetic=tuple(map(Arm, synthetic)),
         growth=growth,
         min_correlation=min_correlation,

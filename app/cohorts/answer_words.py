@@ -5,7 +5,7 @@ from typing import Any
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Zero
 from app.engine.tables.answers import Answers
-from app.engine.tables.columns import Role, Source
+from app.engine.tables.columns import ColumnRole, Source
 from app.engine.tables.declarations import Declaration
 from app.engine.wording import listed, plain_number
 
@@ -21,16 +21,16 @@ SOURCE_WORDS = {
 # For each answer that has fixed choices.
 CHOICE_WORDS: dict[str, dict[Any, str]] = {
     "role": {
-        Role.MEASUREMENT: "Measurement",
-        Role.CATEGORY: "Category",
-        Role.IDENTIFIER: "Patient identifier",
-        Role.VISIT: "Visit",
-        Role.SITE: "Site",
-        Role.OUTCOME: "Outcome",
-        Role.DATE: "Date",
-        Role.NOTE: "Free text",
-        Role.PERSONAL: "Personal detail",
-        Role.IGNORED: "Leave out",
+        ColumnRole.MEASUREMENT: "Measurement",
+        ColumnRole.CATEGORY: "Category",
+        ColumnRole.IDENTIFIER: "Patient identifier",
+        ColumnRole.VISIT: "Visit",
+        ColumnRole.SITE: "Site",
+        ColumnRole.OUTCOME: "Outcome",
+        ColumnRole.DATE: "Date",
+        ColumnRole.NOTE: "Free text",
+        ColumnRole.PERSONAL: "Personal detail",
+        ColumnRole.IGNORED: "Leave out",
     },
     "zero": {Zero.REAL: "A real value", Zero.MISSING: "Not measured", Zero.ASK: "Ask each time"},
     "day_first": {True: "Day first", False: "Month first"},

@@ -21,7 +21,7 @@ from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Zero
 from app.engine.tables.answers import Answers, ColumnAnswers, Question
-from app.engine.tables.columns import ONE_COLUMN_ONLY, Column, Kind, Role, Source
+from app.engine.tables.columns import ONE_COLUMN_ONLY, Column, ColumnRole, Kind, Source
 from app.engine.tables.table import FIRST_EDITION, Table
 from app.engine.wording import plain_number
 from app.web.forms import Form, choices
@@ -176,7 +176,7 @@ def _askable(column: Column, answers: Answers) -> set[str]:
         names.add("day_first")
     if column.kind is Kind.NUMBER and answers.remembered_about(column.name).decimal_mark:
         names.add("decimal_mark")
-    if column.kind is Kind.NUMBER and column.role is Role.MEASUREMENT:
+    if column.kind is Kind.NUMBER and column.role is ColumnRole.MEASUREMENT:
         names |= {"measure", "zero", "codes"}
         if column.measure and (column.measure.units[1:] or not column.sources.unit.is_firm):
             names |= {"unit"} if column.symbol else set()

@@ -18,7 +18,7 @@ from app.cohorts.records import Cohort
 from app.cohorts.remembering import answers_in_use, recall, with_true_sources
 from app.engine.tables.answers import Answers
 from app.engine.tables.answers_file import answers_to_toml
-from app.engine.tables.columns import Role as ColumnRole
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.grid import is_blank
 from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import FIRST_EDITION, Table

@@ -11,7 +11,7 @@ from app.access import NotFoundError
 from app.engine.plots.frames import Frame
 from app.engine.plots.plotted import WHOLE_COHORT, sample_of
 from app.engine.plots.scatter import can_project, telling_measures
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.table import Table
 from app.groups.stages import Stage, Stages
 
@@ -96,7 +96,7 @@ class Selection:
 
     def measure_in(self, argument: str) -> str | None:
         position, columns = self.arguments.get(argument, -1, type=int), self.table.columns
-        if 0 <= position < len(columns) and columns[position].role is Role.MEASUREMENT:
+        if 0 <= position < len(columns) and columns[position].role is ColumnRole.MEASUREMENT:
             return columns[position].name
         return None
 

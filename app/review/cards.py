@@ -17,7 +17,7 @@ from app.review.state import Review
 
 
 @dataclass(frozen=True, eq=False)
-class Card:
+class CauseCard:
     number: int
     column: Column | None  # None where it is about whole rows, or is a rule's on several columns.
     names_cells: bool
@@ -43,7 +43,7 @@ class Card:
 class OpenCard:
     """What is left of a card in one review."""
 
-    card: Card
+    card: CauseCard
     members: Integers
     correctable: int  # With one click, by their suggestions.
     blankable: int  # With one click, as codes for missing.
@@ -63,7 +63,7 @@ class OpenCard:
 
 
 @cached_on_argument
-def all_cards(run: Run) -> list[Card]:
+def all_cards(run: Run) -> list[CauseCard]:
     leading = np.flatnonzero(run.field("leads"))[::-1]
     leading = leading[np.argsort(run.field("card")[leading], kind="stable")]
     groups = np.split(leading, np.flatnonzero(np.diff(run.field("card")[leading])) + 1)
@@ -71,7 +71,7 @@ def all_cards(run: Run) -> list[Card]:
     gravest = run.findings.take([members[-1] for members in groups]).itertuples()
     columns = (run.findings["column"].take(members).unique() for members in groups)
     return [
-        Card(
+        CauseCard(
             number=finding.card,
             column=run.table.column(names[0]) if len(names) == 1 and names[0] else None,
             names_cells=any(names),
@@ -85,13 +85,13 @@ def all_cards(run: Run) -> list[Card]:
     ]
 
 
-def find_card(run: Run, number: int) -> Card:
+def find_card(run: Run, number: int) -> CauseCard:
     if not 1 <= number <= len(all_cards(run)):
         raise NotFoundError
     return all_cards(run)[number - 1]
 
 
-def open_part(review: Review, card: Card, without: Sequence[int] = ()) -> OpenCard:
+def open_part(review: Review, card: CauseCard, without: Sequence[int] = ()) -> OpenCard:
     run, members = review.run, card.members[review.open[card.members]]
     members = members[~np.isin(members, without)]
     findings = run.findings[["safe", "hold", "suggestion", "critical"]].take(members)
@@ -109,7 +109,7 @@ def open_part(review: Review, card: Card, without: Sequence[int] = ()) -> OpenCa
     )
 
 
-def unsettled_cards(review: Review, *, queued: bool) -> list[Card]:
+def unsettled_cards(review: Review, *, queued: bool) -> list[CauseCard]:
     """Those with an open finding, the largest first. A doubted rule or codebook leads."""
     run = review.run
     cards = all_cards(run)

@@ -16,7 +16,7 @@ from app.db import db, lock, transaction
 from app.engine.caching import cached_on_argument
 from app.engine.repair.blanks import ColumnBlanks, survey_blanks
 from app.engine.repair.surveys import Survey
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.table import Table
 from app.jobs.records import Job
 from app.jobs.running import Task
@@ -48,7 +48,9 @@ def survey_missing(review: Review) -> list[ColumnBlanks] | None:
     blanks = _survey_now(review) if _is_small(review.table) else _from_earlier(review)
     if blanks is None:
         return None
-    return [each for each in blanks if review.table.column(each.column).role is not Role.PERSONAL]
+    return [
+        each for each in blanks if review.table.column(each.column).role is not ColumnRole.PERSONAL
+    ]
 
 
 def start_survey(user: User, cohort: Cohort, *, next_url: str, back_url: str) -> Job:

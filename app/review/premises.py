@@ -11,7 +11,7 @@ import pandas as pd
 
 from app.engine.caching import cached_on_argument
 from app.engine.measures.measure import Zero
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 from app.review.lines import CHANGING, Action, Flags, Integers, places
 
@@ -53,7 +53,9 @@ def _premises(column: Column) -> list[tuple[object, ...]]:
     measure = column.measure.key if column.measure else None
     # Release 1.0.0 knew no notation, so what was decided about 0.064 lapses once it reads 6.4%.
     written = column.decimal_mark, column.day_first, *column.declared.notations
-    role = Role.CATEGORY if column.role is Role.SITE else column.role  # As 1.0.0 called it.
+    role = (
+        ColumnRole.CATEGORY if column.role is ColumnRole.SITE else column.role
+    )  # As 1.0.0 called it.
     by_kind = [
         (
             *(column.kind, measure, column.symbol, *written),

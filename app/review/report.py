@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from app.cohorts.records import Cohort
 from app.db import db, now
 from app.engine.reports.rendering import render_report
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.wording import grouped_number
 from app.review.effects import effects
 from app.review.records import Decision, Version
@@ -34,7 +34,7 @@ def review_report(cohort: Cohort, review: Review, version: Version | None) -> st
         effects=effects(review),
         run=review.run,
         topics=noted_topics(cohort.id, review.run, version.time if version else None),
-        unanalysed=review.table.with_role(Role.NOTE, Role.PERSONAL, Role.IGNORED),
+        unanalysed=review.table.with_role(ColumnRole.NOTE, ColumnRole.PERSONAL, ColumnRole.IGNORED),
         decisions=sorted(largest, key=lambda each: each.number),
         standing_count=len(standing),
         undone_count=len(decisions) - len(standing),

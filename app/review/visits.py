@@ -11,7 +11,7 @@ from app.engine.detect.records.headers import Topic, topic_of
 from app.engine.detect.records.patients import damaged_identifiers
 from app.engine.detect.records.timeline import visit_numbers
 from app.engine.plots.visits import Dot, visit_dots
-from app.engine.tables.columns import CATEGORIES, Column, Mark, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Mark
 from app.engine.tables.table import Table
 from app.review.cells import Cell, describe_cells
 from app.review.state import Review
@@ -40,7 +40,7 @@ def describe_visits(review: Review, cell: Cell) -> Visits:
     shown = positions[np.sort(nearest[:_VISITS_SHOWN])]
     cells = describe_cells(review, pd.DataFrame({"row": shown + 1, "column": cell.name}))
     dots = []
-    if cell.column and cell.column.role is Role.MEASUREMENT:
+    if cell.column and cell.column.role is ColumnRole.MEASUREMENT:
         drawn = _recorded(table, cell.column, shown) & ~np.array([c.excluded for c in cells])
         dots = visit_dots(np.where(drawn, table.numbers(cell.name)[shown], np.nan))
     return Visits(len(positions), cells, dots, constants)

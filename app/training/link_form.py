@@ -22,7 +22,7 @@ from app.engine.predict.linking import (
     read_codes,
 )
 from app.engine.predict.specification import YES_OR_NO, Field, Specification
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.showing import shown_with_code
 from app.engine.tables.table import Table
 from app.engine.wording import counted, upper_first
@@ -30,7 +30,7 @@ from app.web.forms import Form, choices
 
 # No column's name starts with a space.
 _UNSETTLED, _FOR_ALL = " ?", " all:"
-_OFFERED_ROLES = (Role.MEASUREMENT, Role.CATEGORY, Role.OUTCOME)
+_OFFERED_ROLES = (ColumnRole.MEASUREMENT, ColumnRole.CATEGORY, ColumnRole.OUTCOME)
 _HOW_READ = {
     Holds.ONSET: "Any entry counts as Yes.",
     Holds.LIST: "An entry counts as Yes if it names this, in words or as an ICD-10 code.",
@@ -255,7 +255,7 @@ def _is_offered(column: Column) -> bool:
 
 
 def _may_hold(column: Column, target: Field) -> bool:
-    if target.key in DIAGNOSES and column.role in (Role.DATE, Role.NOTE):
+    if target.key in DIAGNOSES and column.role in (ColumnRole.DATE, ColumnRole.NOTE):
         return True
     return _is_offered(column) and (bool(target.choices) or column.kind is Kind.NUMBER)
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.accounts.records import User
 from app.cohorts.files import cohort_path
 from app.db import Record, now
-from app.engine.predict.card import Card
+from app.engine.predict.card import ModelCard
 from app.engine.predict.comparison import Comparison
 from app.engine.predict.keys import PUBLISHED_KEYS
 from app.engine.predict.storage import Manifest
@@ -75,8 +75,8 @@ class ModelVersion(Record):
         return not msgspec.json.decode(self.manifest_json, type=Manifest).recipe.monotone
 
     @cached_property
-    def card(self) -> Card:
-        return msgspec.json.decode(self.card_json, type=Card)
+    def card(self) -> ModelCard:
+        return msgspec.json.decode(self.card_json, type=ModelCard)
 
     @cached_property
     def comparison(self) -> Comparison:

@@ -12,7 +12,7 @@ from app.engine.predict.follow_up import UNITS_IN_A_YEAR, FollowUpLayout, Marker
 from app.engine.predict.linking import MOST_CODES, read_codes
 from app.engine.predict.score_facts import COUNTRIES
 from app.engine.predict.specification import REGION, Specification, load_specification
-from app.engine.tables.columns import CATEGORIES, Kind, Role
+from app.engine.tables.columns import CATEGORIES, ColumnRole, Kind
 from app.engine.tables.table import Table
 from app.engine.wording import counted
 from app.training.link_form import LinkForm, offered_columns
@@ -52,7 +52,9 @@ class ValidationForm(LinkForm):
     @classmethod
     def about(cls, specification: Specification, table: Table, dictionary: Dictionary) -> Self:
         coded = [column.name for column in offered_columns(table)]
-        timed = table.with_role(Role.MEASUREMENT, *CATEGORIES, Role.OUTCOME, Role.VISIT)
+        timed = table.with_role(
+            ColumnRole.MEASUREMENT, *CATEGORIES, ColumnRole.OUTCOME, ColumnRole.VISIT
+        )
         times = [column.name for column in timed if column.kind is Kind.NUMBER]
         event = specification.predicts.removesuffix(" within ten years")
         controls = {

@@ -11,7 +11,7 @@ from app.accounts.records import User
 from app.audit.service import audit
 from app.db import db, lock, transaction
 from app.engine.errors import InputError
-from app.engine.predict.card import Card
+from app.engine.predict.card import ModelCard
 from app.engine.predict.equations import load_equation
 from app.engine.predict.keys import MODEL_KEYS
 from app.engine.predict.recipes import SHIPPED_RECIPE
@@ -32,7 +32,7 @@ class Version:
     name: str
     method: str
     treatment: str
-    card: Card | None  # None for a published score.
+    card: ModelCard | None  # None for a published score.
     record: ModelVersion | None  # None for the shipped one.
 
     @property

@@ -14,14 +14,14 @@ from app.engine.detect.clusters.tuned_dbscan import TunedDBSCAN
 from app.engine.detect.options import CheckOptions
 from app.engine.predict.sample import Sample
 from app.engine.study.arms import FIXED_MINIMUM, FIXED_RADIUS
-from app.engine.study.choices import CLEANING_ARMS, Arm, Model, StudyOptions
+from app.engine.study.choices import CLEANING_ARMS, Arm, StudyModel, StudyOptions
 from app.engine.study.features import Features, correlations
 from app.engine.study.models import fit_and_predict, make_model, search_model
 from app.engine.study.problem import Problem, pose_problem
 from app.engine.study.running import run_study
 from app.engine.study.synthetic.synthesiser import Synthesiser
 from app.engine.study.verdicts import interval_text, signed
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.reading import read_table
 from benchmarks.parts import NOT_AVAILABLE, print_table
 
@@ -81,7 +81,7 @@ def rehabilitation(data: Path, quick: bool) -> None:
                     f"{signed(ours.gain.value)} ({interval_text(ours.gain)})" if ours.gain else "",
                 ]
             )
-        if Model.AUTOML not in study.models:
+        if StudyModel.AUTOML not in study.models:
             print(
                 "\nThe machine left no time for AutoML, so the leak-free brackets are the forest's."
             )
@@ -98,13 +98,17 @@ def by_the_paper(problem: Problem, search_seconds: float) -> dict[Arm, tuple[lis
     features = Features.fit(problem.predictors, real[:, :-1])
     positive = correlations(features.apply(real[:, :-1]), real[:, -1:])[:, 0] > 0
     whole = Sample(features.apply(rows[:, :-1])[:, positive], rows[:, -1], np.arange(len(rows)))
-    measured = [at for at in features.sources[positive] if columns[at].role is Role.MEASUREMENT]
+    measured = [
+        at for at in features.sources[positive] if columns[at].role is ColumnRole.MEASUREMENT
+    ]
     results = {}
     for arm, abnormal in _abnormal_rows(rows[:, [*measured, -1]]).items():
         kept = whole.take(~abnormal)
         tested = kept.groups % 5 == 0
         train, test = kept.take(~tested), kept.take(tested)
-        models = [make_model(model, train, 0) for model in Model if model is not Model.AUTOML]
+        models = [
+            make_model(model, train, 0) for model in StudyModel if model is not StudyModel.AUTOML
+        ]
         models.append(search_model(train, 0, search_seconds, lambda: None))
         scores = [r2_score(test.y, fit_and_predict(model, train, test.X, 0)) for model in models]
         results[arm] = scores, len(kept.y)

@@ -18,7 +18,7 @@ from app.engine.detect.records.patients import Patients
 from app.engine.detect.records.schedule import BASELINE
 from app.engine.detect.records.timeline import Timeline, has_visits, visit_names, visit_schedule
 from app.engine.measures.words import split_words
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.store import ColumnStore
 from app.engine.tables.table import Table
 from app.engine.wording import counted
@@ -81,7 +81,7 @@ class Widener:
             if column.name in varying
             else self._choose(column.name, np.ones(table.row_count, bool), baseline)
             for column in table.columns
-            if column.role is not Role.VISIT
+            if column.role is not ColumnRole.VISIT
         }
         parts = {column: _cells_at(table, column.name, own) for column, own in rows.items()}
         cautions = list(self._cautions(plan, varying, rows))
@@ -213,4 +213,4 @@ def _at_visit(table: Table, column: Column, key: str) -> Column:
     while name in table:
         name += "_"
     declared = replace(column.declared, name="", form="", shown_if="", formula="")
-    return replace(column, name=name, role=Role.OUTCOME, declared=declared)
+    return replace(column, name=name, role=ColumnRole.OUTCOME, declared=declared)

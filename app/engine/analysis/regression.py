@@ -32,14 +32,14 @@ def pool(estimates: Floats, variances: Floats, freedom: float) -> Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class OutcomeModel:
     """The outcome is the first variable. Only the `rows` are fitted."""
 
     variables: Sequence[Variable]
     rows: Mask
 
     @classmethod
-    def of(cls, variables: Sequence[Variable], *, imputed: bool) -> "Model":
+    def of(cls, variables: Sequence[Variable], *, imputed: bool) -> "OutcomeModel":
         values = [variable.completed(0) if imputed else variable.values for variable in variables]
         return cls(variables, np.asarray(~np.isnan(values).any(axis=0)))
 

@@ -9,7 +9,7 @@ from app.engine.analysis.methods import methods_paragraph
 from app.engine.analysis.missingness import commonest_patterns, describe_missing
 from app.engine.analysis.patients import PatientTable, Widener, usual_baseline, visits_of
 from app.engine.analysis.plan import Analysis, Cleaning, Fit, Plan, Regression
-from app.engine.analysis.regression import Model
+from app.engine.analysis.regression import OutcomeModel
 from app.engine.analysis.shifting import shift_imputations
 from app.engine.analysis.table_one import make_table_one
 from app.engine.analysis.variables import Variable, analysable, is_score
@@ -18,7 +18,7 @@ from app.engine.errors import InputError
 from app.engine.progress import Progress, counting, silent, stage
 from app.engine.repair.eligibility import arm_column
 from app.engine.repair.multiple import Imputations, impute_table, why_never_imputed
-from app.engine.tables.columns import Mark, Role
+from app.engine.tables.columns import ColumnRole, Mark
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
 
@@ -135,7 +135,8 @@ def _impute(patients: PatientTable, plan: Plan, progress: Progress) -> Imputatio
     outcomes = [*patients.visits] or [name for name in (patients.outcome,) if name]
     arm = arm_column(patients.table)
     roles = (
-        replace(c, role=Role.OUTCOME) if c.name in outcomes else c for c in patients.table.columns
+        replace(c, role=ColumnRole.OUTCOME) if c.name in outcomes else c
+        for c in patients.table.columns
     )
     table = replace(patients.table, columns=tuple(roles))
     wanted = [*plan.predictors, *(outcomes if plan.imputes_outcome else ())]
@@ -154,7 +155,7 @@ def _impute(patients: PatientTable, plan: Plan, progress: Progress) -> Imputatio
 def _regress(
     frame: Frame, variables: list[Variable], upload: Table | None, progress: Progress
 ) -> Regression:
-    plan, model = frame.plan, Model.of(variables, imputed=True)
+    plan, model = frame.plan, OutcomeModel.of(variables, imputed=True)
     is_pooled = any(np.isnan(it.values[model.rows]).any() for it in variables)
     if is_pooled:
         numbers = counting(range(plan.m), stage(progress, 0, 0.1), "Fitting the model")
@@ -181,7 +182,7 @@ def _regress(
 
 def _beside(title: str, variables: list[Variable]) -> Fit:
     """A comparison that cannot be fitted must not cost the main result."""
-    model = Model.of(variables, imputed=False)
+    model = OutcomeModel.of(variables, imputed=False)
     try:
         return model.fit(title)
     except InputError as error:
@@ -209,7 +210,7 @@ def _cautions(
 
 
 def _model_cautions(variables: list[Variable], regression: Regression) -> Iterator[str]:
-    fit, rows = regression.fits[0], Model.of(variables, imputed=True).rows
+    fit, rows = regression.fits[0], OutcomeModel.of(variables, imputed=True).rows
     if not rows.all():
         lacking = [it.label for it in variables if np.isnan(it.completed(0)).any()]
         yield (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.analysis.plan import Estimate, Shift
-from app.engine.analysis.regression import Model
+from app.engine.analysis.regression import OutcomeModel
 from app.engine.analysis.variables import Variable
 from app.engine.arrays import Floats, Mask
 from app.engine.errors import InputError
@@ -22,7 +22,7 @@ _HALVINGS = 5
 _CONCLUSIONS = {-1: "a lower outcome", 0: "no clear effect", 1: "a higher outcome"}
 
 
-def shift_imputations(model: Model, m: int, seed: int, progress: Progress) -> Shift | None:
+def shift_imputations(model: OutcomeModel, m: int, seed: int, progress: Progress) -> Shift | None:
     """Of the outcome, or else of the main predictor, or else of the covariate that lacks most."""
     counts = [_imputed_rows(variable, model).sum() for variable in model.variables]
     place = 0 if counts[0] else 1 if counts[1] else int(np.argmax(counts))
@@ -63,7 +63,7 @@ def shift_imputations(model: Model, m: int, seed: int, progress: Progress) -> Sh
     )
 
 
-def _imputed_rows(variable: Variable, model: Model) -> Mask:
+def _imputed_rows(variable: Variable, model: OutcomeModel) -> Mask:
     """A row that is fitted has a value, so one that was missing there is imputed."""
     return np.asarray(np.isnan(variable.values) & model.rows)
 
@@ -82,7 +82,7 @@ def _narrow(shifted: "_Shifted", beyond: float, start: Estimate) -> float:
 
 @dataclass(eq=False)
 class _Shifted:
-    model: Model
+    model: OutcomeModel
     place: int
     m: int
     seed: int

@@ -14,7 +14,7 @@ from app.engine.arrays import Floats, Mask
 from app.engine.caching import cached_on_argument
 from app.engine.repair.eligibility import holds_codes
 from app.engine.repair.multiple import MOST_LEVELS, Imputations
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind
 from app.engine.tables.showing import shown_value
 from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
@@ -96,7 +96,7 @@ class Variable:
 def analysable(table: Table) -> dict[str, tuple[str, ...] | None]:
     """Each column that an analysis can use, with its levels if it is a factor."""
     found: dict[str, tuple[str, ...] | None] = {}
-    for column in table.with_role(Role.MEASUREMENT, Role.OUTCOME, *CATEGORIES):
+    for column in table.with_role(ColumnRole.MEASUREMENT, ColumnRole.OUTCOME, *CATEGORIES):
         if column.kind not in (Kind.NUMBER, Kind.CATEGORY):
             continue
         recorded = _recorded(table, column)

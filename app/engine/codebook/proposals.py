@@ -41,7 +41,7 @@ from app.engine.codebook.syntax import Field, LogicError
 from app.engine.codebook.trials import patient_numbers, sample_patients
 from app.engine.errors import InputError
 from app.engine.progress import Item, Progress, counting, silent, stage
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind
 from app.engine.tables.declarations import INSTRUMENT
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.table import Table
@@ -60,7 +60,7 @@ _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 5_000, 200_000, 10_000_000
 _SCREENED_FOR_A_FAULT = 4
 _BLOCK_CELLS = 4_000_000
 _DAY = 86_400
-_UNUSED = (Role.IDENTIFIER, Role.VISIT, Role.PERSONAL, Role.IGNORED)
+_UNUSED = (ColumnRole.IDENTIFIER, ColumnRole.VISIT, ColumnRole.PERSONAL, ColumnRole.IGNORED)
 
 _Numbers = NDArray[Any]
 
@@ -189,7 +189,7 @@ class _Search:
 
     def _add(self, column: Column, choices: dict[str, str]) -> None:
         operand, declared = self._load(column.name), column.declared
-        filled, is_category = ~operand.blank, column.role in (*CATEGORIES, Role.OUTCOME)
+        filled, is_category = ~operand.blank, column.role in (*CATEGORIES, ColumnRole.OUTCOME)
         is_sex = words.says(words.LIFELONG, column.name)
         none = "" if is_sex else none_of(column, choices)
         if is_category and len(choices) > 1:
@@ -204,7 +204,7 @@ class _Search:
             return
         draft = Draft(template=Template.CONDITION, column=column.name)
         faults = [self._fault(draft, filled, np.ones_like(filled))]
-        if none and (column.role is Role.MEASUREMENT or (is_category and len(choices) == 2)):
+        if none and (column.role is ColumnRole.MEASUREMENT or (is_category and len(choices) == 2)):
             some = filled & ~equal(operand, self._operands.literal(none))
             faults.append(self._fault(replace(draft, demand=Demand.NONE), some, filled))
         self._faults += [f for f in faults if 0 < f.present.sum() < f.possible.sum()]

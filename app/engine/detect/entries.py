@@ -25,7 +25,7 @@ from app.engine.measures.measure import RelationKind
 from app.engine.plausibility import messages
 from app.engine.plausibility.verdicts import judge_value
 from app.engine.tables.changes import apply_changes
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.measured import ages, find_breaches, measured
 from app.engine.tables.origins import name_line
 from app.engine.tables.table import Table
@@ -61,7 +61,7 @@ def judge_entries(
     objections: Iterable[tuple[int, Objection]] = ()
     if target in checked_columns(table, Kind.DATE):
         objections = _against_dates(before, after, at, column, len(own))
-    elif target.role is Role.MEASUREMENT:
+    elif target.role is ColumnRole.MEASUREMENT:
         objections = _against_numbers(before, after, at, target, len(own))
     breaches = doubts_by_protocol(after.slice(0, len(own)), target, rules)
     rows, found = dict(zip(at.tolist(), entries, strict=True)), dict[int, Objection]()
@@ -185,6 +185,6 @@ def _narrowed(table: Table, target: Column) -> Table:
     columns = tuple(
         column
         for column in table.columns
-        if column.role is not Role.MEASUREMENT or column.name in kept or column.is_age
+        if column.role is not ColumnRole.MEASUREMENT or column.name in kept or column.is_age
     )
     return replace(table, columns=columns)

@@ -16,7 +16,7 @@ from app.engine.detect.findings import ADDITIONAL, PROTOCOL, QUEUE, Cause, make_
 from app.engine.measures.measure import Zero
 from app.engine.plausibility import messages
 from app.engine.plausibility.slips import read_plainly
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.measured import ages
 from app.engine.tables.table import Table
 
@@ -157,14 +157,14 @@ class _Cells:
         self.established[lines[is_zero]] = column.sources.zero.is_firm
         self.established[lines[is_listed]] = column.sources.codes.is_firm
         found, at_any_age = column.assess(values, years), column.assess(values)
-        self.is_number[lines] = ~np.isnan(values) & (column.role is Role.MEASUREMENT)
+        self.is_number[lines] = ~np.isnan(values) & (column.role is ColumnRole.MEASUREMENT)
         self.impossible[lines], self.unusual[lines] = at_any_age.impossible, found.unusual
         corrected = column.assess(meant, years)
         self.side[lines], self.meant_side[lines] = found.side, corrected.side
         self.meant_unusual[lines] = corrected.unusual
         place = table.marks.place(column.name)
         for near in table.columns[max(place - _NEAR_COLUMNS, 0) : place + _NEAR_COLUMNS + 1]:
-            if near.role is Role.MEASUREMENT and len(gaps := self._gaps_in(table, near.name)):
+            if near.role is ColumnRole.MEASUREMENT and len(gaps := self._gaps_in(table, near.name)):
                 self.beside_a_gap[lines] |= gaps.take(gaps.searchsorted(at), mode="clip") == at
         self.meant_is_code[lines] = np.isin(meant, column.declared.missing)
         limits = column.limits

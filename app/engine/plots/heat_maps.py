@@ -9,7 +9,7 @@ from app.engine.arrays import Floats
 from app.engine.detect.findings import Cause
 from app.engine.plots.plotted import Plotted, sample_of
 from app.engine.plots.style import ACCENT, WARM, Figure, axis, figure, notice, text, wrapped
-from app.engine.tables.columns import Mark, Role
+from app.engine.tables.columns import ColumnRole, Mark
 from app.engine.tables.origins import line_noun, lines_at
 
 MOST_MISSING_COLUMNS = 40
@@ -32,7 +32,7 @@ def missing_map(cohort: Plotted) -> Figure:
     coded = {name: own.to_numpy() - 1 for name, own in codes.groupby("column")["row"]}
     counts = {}
     for column in table.columns:
-        if column.role not in (Role.PERSONAL, Role.IGNORED, Role.NOTE):
+        if column.role not in (ColumnRole.PERSONAL, ColumnRole.IGNORED, ColumnRole.NOTE):
             marks = table.cell_marks(column.name)
             absent = np.logical_or.reduce([marks == mark.value for mark in _ABSENT])
             absent[coded.get(column.name, [])] = True

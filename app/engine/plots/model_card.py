@@ -1,11 +1,11 @@
 """The figures of a model card."""
 
 from app.engine.plots.style import ACCENT, BACKDROP, MUTED, WARM, Figure, Trace, axis, figure
-from app.engine.predict.card import CalibrationBin, Card
+from app.engine.predict.card import CalibrationBin, ModelCard
 from app.engine.predict.validation_card import Validation
 
 
-def calibration_plot(card: Card) -> Figure:
+def calibration_plot(card: ModelCard) -> Figure:
     return _calibration(card.calibration, _top(card.calibration), "Held-out patients")
 
 
@@ -45,7 +45,7 @@ def _calibration(bins: tuple[CalibrationBin, ...], top: float, who: str) -> Figu
     )
 
 
-def decision_curve(card: Card) -> Figure:
+def decision_curve(card: ModelCard) -> Figure:
     thresholds = [point.threshold for point in card.decision_curve]
     top = 108 * card.overall.events / card.overall.rows
     model = [100 * point.model for point in card.decision_curve]

@@ -55,7 +55,7 @@ class Breakdown:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Card:
+class ModelCard:
     data: str
     credit: str
     validation: str

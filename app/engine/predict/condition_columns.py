@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from app.engine.predict import conditions
 from app.engine.predict.conditions import DIABETES, DIAGNOSES, TYPE_1, Heading, Holds, Tense
 from app.engine.predict.specification import Field
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 
 _WORDS_OR_ICD_10 = r"[A-Za-z]{2}|[A-Za-z]\d\d"
@@ -20,7 +20,7 @@ _FEWEST_RAISED, _AGREEMENT = 20, 0.95  # Short of 1, for the slips among the HbA
 _SHORTEST_NAME = 4  # Outside a list of diagnoses, MI is as often Michigan.
 
 
-class Verdict(Enum):
+class Relevance(Enum):
     COUNTS = auto()
     ASK = auto()
     PASSED_OVER = auto()  # With a note.
@@ -29,7 +29,7 @@ class Verdict(Enum):
 @dataclass(frozen=True)
 class Evidence:
     column: str
-    verdict: Verdict
+    verdict: Relevance
     why: str = ""  # Completes a sentence that starts with the column's name.
 
 
@@ -51,14 +51,14 @@ def find_evidence(
                 for label in column.choices.values() or column.labels
             )
             if about.holds is Holds.TYPE or conditions.YES in said:
-                yield Evidence(column.name, Verdict.COUNTS)
+                yield Evidence(column.name, Relevance.COUNTS)
         elif conditions.names_list(column.name) and column.kind is not Kind.DATE:
             if _is_readable_list(table, column):
-                yield Evidence(column.name, Verdict.COUNTS)
+                yield Evidence(column.name, Relevance.COUNTS)
             elif _is_about_nothing_else(column) and field.key != TYPE_1 and not follows_source:
-                yield Evidence(column.name, Verdict.ASK, "may hold diagnoses, in unknown codes")
+                yield Evidence(column.name, Relevance.ASK, "may hold diagnoses, in unknown codes")
         elif _mentions(field.key, table, column):
-            yield Evidence(column.name, Verdict.ASK, "speaks of it in some rows")
+            yield Evidence(column.name, Relevance.ASK, "speaks of it in some rows")
 
 
 def heading_of(key: str, column: Column) -> Heading | None:
@@ -90,38 +90,38 @@ def holds_of(key: str, table: Table, column: Column) -> Holds:
 
 def _judge(
     field: Field, table: Table, column: Column, headings: dict[str, Heading], follows_source: bool
-) -> tuple[Verdict, str]:
+) -> tuple[Relevance, str]:
     heading = headings[column.name]
     if heading.tense is Tense.LATER:
-        return Verdict.PASSED_OVER, _IS_OUTCOME
+        return Relevance.PASSED_OVER, _IS_OUTCOME
     if heading.tense is Tense.PAST or (heading.holds is Holds.TYPE and field.key == DIABETES):
-        return Verdict.COUNTS, ""
+        return Relevance.COUNTS, ""
     past = {h.term for h in headings.values() if h.tense is Tense.PAST and h.holds is Holds.ANSWER}
     timed = {h.term for name, h in headings.items() if conditions.names_time_to_event(name)}
-    is_outcome = column.role is Role.OUTCOME and field.key != TYPE_1
+    is_outcome = column.role is ColumnRole.OUTCOME and field.key != TYPE_1
     has_twin = heading.term in past
     if (past and heading.term in timed) or (is_outcome and (has_twin or follows_source)):
-        return Verdict.PASSED_OVER, _IS_OUTCOME
+        return Relevance.PASSED_OVER, _IS_OUTCOME
     if heading.tense is Tense.UNCLEAR:
         if follows_source and column.kind is Kind.NUMBER and heading.term < 0:
-            return Verdict.PASSED_OVER, "was taken for a measurement"  # An insulin of all zeros.
-        return Verdict.ASK, "may tell of it"
+            return Relevance.PASSED_OVER, "was taken for a measurement"  # An insulin of all zeros.
+        return Relevance.ASK, "may tell of it"
     if follows_source and field.key == DIABETES and heading.holds is Holds.ANSWER:
-        return Verdict.ASK, _MAY_BE_LATER
+        return Relevance.ASK, _MAY_BE_LATER
     is_endpoint = DIAGNOSES[field.key].is_endpoint
     if is_endpoint and any(conditions.names_follow_up(each.name) for each in table.columns):
-        return Verdict.ASK, _MAY_BE_LATER
+        return Relevance.ASK, _MAY_BE_LATER
     if heading.holds is Holds.ONSET:
-        return Verdict.COUNTS, ""
+        return Relevance.COUNTS, ""
     if has_twin or heading.term in timed:
-        return Verdict.ASK, _MAY_BE_LATER
+        return Relevance.ASK, _MAY_BE_LATER
     # The reader takes any last column of diagnoses for the outcome. That says little where the
     # model needs the diagnosis as a risk factor, or where the cells give its type.
     if not is_outcome or field.required or not _is_yes_or_no(table, column):
-        return Verdict.COUNTS, ""
+        return Relevance.COUNTS, ""
     if field.key == DIABETES and _follows_hba1c(table, column):
-        return Verdict.COUNTS, ""
-    return Verdict.ASK, _MAY_BE_LATER
+        return Relevance.COUNTS, ""
+    return Relevance.ASK, _MAY_BE_LATER
 
 
 def _follows_hba1c(table: Table, column: Column) -> bool:

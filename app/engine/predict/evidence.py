@@ -12,8 +12,8 @@ from app.engine.predict.card import (
     Benefit,
     Breakdown,
     CalibrationBin,
-    Card,
     Figure,
+    ModelCard,
     Performance,
     Referral,
 )
@@ -91,9 +91,9 @@ def write_card(
     credit: str,
     validation: str,
     more: tuple[Breakdown, ...] = (),
-) -> Card:
+) -> ModelCard:
     y, chance = held.sample.y, expit(held.logits)
-    return Card(
+    return ModelCard(
         data=data,
         credit=credit,
         validation=validation,

@@ -12,7 +12,7 @@ from app.engine.measures.dictionary import Dictionary
 from app.engine.predict import conditions
 from app.engine.predict.condition_columns import (
     Evidence,
-    Verdict,
+    Relevance,
     find_evidence,
 )
 from app.engine.predict.conditions import DIABETES, DIAGNOSES, Holds
@@ -26,11 +26,11 @@ from app.engine.predict.linking import (
     read_codes,
 )
 from app.engine.predict.specification import STAND_INS, Field, Specification
-from app.engine.tables.columns import Column, Role, Source
+from app.engine.tables.columns import Column, ColumnRole, Source
 from app.engine.tables.table import Table
 from app.engine.wording import listed
 
-_NEVER_INPUTS = (Role.IDENTIFIER, Role.IGNORED)
+_NEVER_INPUTS = (ColumnRole.IDENTIFIER, ColumnRole.IGNORED)
 _ROUNDING = 0.02  # The share by which one value, written in two units, may differ.
 
 
@@ -65,7 +65,7 @@ def match_columns(
         column
         for column in table.columns
         if column.role not in _NEVER_INPUTS
-        and not (column.role is Role.OUTCOME and column.sources.role is Source.CONFIRMED)
+        and not (column.role is ColumnRole.OUTCOME and column.sources.role is Source.CONFIRMED)
     ]
     candidates = {
         target.key: [
@@ -82,7 +82,11 @@ def match_columns(
         offered = [each for each in found if each.column.name not in aside]
         _propose_input(specification.field(key), table, offered, follows_source, proposal)
     measured = {link.column for key, link in proposal.links.items() if key != "age_at_diabetes"}
-    free = [c for c in columns if c.name not in {*measured, *aside} and c.role is not Role.PERSONAL]
+    free = [
+        c
+        for c in columns
+        if c.name not in {*measured, *aside} and c.role is not ColumnRole.PERSONAL
+    ]
     for target in (each for each in specification.fields if each.key in DIAGNOSES):
         evidence = find_evidence(target, table, free, follows_source=follows_source)
         _propose_diagnosis(target, table, list(evidence), proposal)
@@ -147,10 +151,10 @@ def _propose_diagnosis(
     counted = []
     for each in evidence:
         doubt = Doubt(target.key, (each.column,), f"{target.label}: {each.column!r} {each.why}.")
-        if each.verdict is Verdict.COUNTS:
+        if each.verdict is Relevance.COUNTS:
             counted.append(link_column(target, table, each.column))
         else:
-            (proposal.doubts if each.verdict is Verdict.ASK else proposal.notes).append(doubt)
+            (proposal.doubts if each.verdict is Relevance.ASK else proposal.notes).append(doubt)
     if counted:
         proposal.links[target.key] = joined(counted)
 

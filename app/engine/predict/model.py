@@ -8,7 +8,7 @@ import numpy as np
 
 from app.engine.arrays import Floats
 from app.engine.measures.measure import Range
-from app.engine.predict.card import Card
+from app.engine.predict.card import ModelCard
 from app.engine.predict.recipes import Recipe
 from app.engine.predict.specification import Specification
 
@@ -37,7 +37,7 @@ class Model:
     recipe: Recipe
     pipeline: "Pipeline"  # Its steps are `fill` and `score`; it takes `specification.inputs`.
     profile: tuple[InputProfile, ...]
-    card: Card
+    card: ModelCard
 
     @property
     def warnings(self) -> tuple[str, ...]:

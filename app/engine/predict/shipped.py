@@ -6,7 +6,7 @@ from functools import cache
 
 import msgspec
 
-from app.engine.predict.card import Card
+from app.engine.predict.card import ModelCard
 from app.engine.predict.model import InputProfile, Model
 from app.engine.predict.parameters import Parameters, load_pipeline
 from app.engine.predict.recipes import SHIPPED_RECIPE
@@ -16,7 +16,7 @@ from app.resources import MODELS
 
 @dataclass(frozen=True)
 class ShippedFile:
-    card: Card
+    card: ModelCard
     profile: tuple[InputProfile, ...]
     parameters: Parameters
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from app.engine.errors import InputError
 from app.engine.files import written_whole
-from app.engine.predict.card import Card
+from app.engine.predict.card import ModelCard
 from app.engine.predict.model import InputProfile, Model
 from app.engine.predict.recipes import Recipe
 from app.engine.predict.sample import Sample
@@ -37,7 +37,7 @@ class Manifest:
     version: str
     recipe: Recipe
     profile: tuple[InputProfile, ...]
-    card: Card
+    card: ModelCard
     libraries: dict[str, str]
     sha256: str
 

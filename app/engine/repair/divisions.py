@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from app.engine.arrays import Indexes, Mask
 from app.engine.measures.measure import Zero
 from app.engine.repair.eligibility import PLACE, SCHEDULE, plain_words
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 from app.engine.wording import plain_number
 
@@ -84,7 +84,7 @@ def find_divisions(table: Table) -> list[Division]:
 
 def divide(table: Table, column: Column) -> Division:
     name = column.name
-    if column.role is Role.MEASUREMENT:
+    if column.role is ColumnRole.MEASUREMENT:
         return Division((name,), (table.numbers(name) == 0).astype(np.int32), ["", "0"])
     codes, distinct = pd.factorize(table.values[name].to_pandas())
     labels = [plain_number(it) if isinstance(it, float) else str(it) for it in distinct]
@@ -117,16 +117,18 @@ def _can_explain(division: Division) -> bool:
 
 
 def _divides(column: Column) -> bool:
-    if column.role is Role.MEASUREMENT:
+    if column.role is ColumnRole.MEASUREMENT:
         return column.zero is Zero.REAL
     return column.kind is not Kind.DATE and (
-        column.role in (*CATEGORIES, Role.OUTCOME) or _is_schedule(column) or _is_place(column)
+        column.role in (*CATEGORIES, ColumnRole.OUTCOME)
+        or _is_schedule(column)
+        or _is_place(column)
     )
 
 
 def _is_place(column: Column) -> bool:
-    return column.role is Role.SITE or bool(PLACE.search(plain_words(column.name)))
+    return column.role is ColumnRole.SITE or bool(PLACE.search(plain_words(column.name)))
 
 
 def _is_schedule(column: Column) -> bool:
-    return column.role is Role.VISIT or bool(SCHEDULE.search(plain_words(column.name)))
+    return column.role is ColumnRole.VISIT or bool(SCHEDULE.search(plain_words(column.name)))

@@ -11,7 +11,7 @@ from app.engine.detect.findings import Cause
 from app.engine.measures.words import split_words
 from app.engine.repair.coding import MOST_LABELS
 from app.engine.sampling import sample_positions
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Mark, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind, Mark
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.meaning import vocabulary
 from app.engine.tables.meaning.kinds import is_whole
@@ -86,14 +86,14 @@ _BOOKKEEPING = re.compile(
 )
 
 _ROLES = {
-    Role.IDENTIFIER: "Identifiers are never estimated.",
-    Role.VISIT: "Visits are never estimated.",
-    Role.SITE: "Sites are never estimated.",
-    Role.OUTCOME: "Outcomes are never estimated.",
-    Role.DATE: "Dates are never estimated.",
-    Role.NOTE: "Free text is never estimated.",
-    Role.PERSONAL: "Personal details are never estimated.",
-    Role.IGNORED: "This column is left out of the analysis.",
+    ColumnRole.IDENTIFIER: "Identifiers are never estimated.",
+    ColumnRole.VISIT: "Visits are never estimated.",
+    ColumnRole.SITE: "Sites are never estimated.",
+    ColumnRole.OUTCOME: "Outcomes are never estimated.",
+    ColumnRole.DATE: "Dates are never estimated.",
+    ColumnRole.NOTE: "Free text is never estimated.",
+    ColumnRole.PERSONAL: "Personal details are never estimated.",
+    ColumnRole.IGNORED: "This column is left out of the analysis.",
 }
 
 
@@ -111,7 +111,7 @@ def why_not_estimable(table: Table, column: str) -> str:
     if about.declared.formula:
         return "A calculated field follows from its formula, and is never estimated."
     if not is_predictor(about):
-        return _ROLES[Role.OUTCOME if _says(about, _OUTCOME) else Role.NOTE]
+        return _ROLES[ColumnRole.OUTCOME if _says(about, _OUTCOME) else ColumnRole.NOTE]
     if _says(about, SCHEDULE, PLACE, _BOOKKEEPING) and holds_codes(table, about):
         return "Where, when and how a record was made is never estimated."
     if subject := _forbidden_subject(table, about):
@@ -123,8 +123,8 @@ def why_not_estimable(table: Table, column: str) -> str:
 
 def is_outcome(column: Column) -> bool:
     """The outcome, or another column that its header calls one, or the time to an event."""
-    is_data = column.role in (Role.MEASUREMENT, Role.CATEGORY)
-    return column.role is Role.OUTCOME or (
+    is_data = column.role in (ColumnRole.MEASUREMENT, ColumnRole.CATEGORY)
+    return column.role is ColumnRole.OUTCOME or (
         is_data and not column.measure and _says(column, _OUTCOME)
     )
 
@@ -134,7 +134,7 @@ def arm_column(table: Table) -> Column | None:
     found = (
         column
         for pattern in (_ARM, _TREATMENT)
-        for column in table.with_role(Role.CATEGORY)
+        for column in table.with_role(ColumnRole.CATEGORY)
         if _says(column, pattern) and 1 < len(_labels(table, column)) <= _MOST_ARMS
     )
     return next(found, None)
@@ -143,7 +143,7 @@ def arm_column(table: Table) -> Column | None:
 def is_predictor(column: Column) -> bool:
     """Whether estimates may draw on the column. A second outcome would leak like the first."""
     return (
-        column.role in (Role.MEASUREMENT, *CATEGORIES)
+        column.role in (ColumnRole.MEASUREMENT, *CATEGORIES)
         and column.kind in (Kind.NUMBER, Kind.CATEGORY)
         and (column.measure is not None or not _says(column, _OUTCOME))
     )
@@ -173,7 +173,7 @@ def holds_codes(table: Table, column: Column) -> bool:
 
 def why_ask_first(table: Table, column: Column) -> str:
     """One sentence on why a column's subject makes it wait to be named; empty when it need not."""
-    if column.role is not Role.CATEGORY:
+    if column.role is not ColumnRole.CATEGORY:
         return _MAY_BE_CODES if holds_codes(table, column) else ""
     if _says(column, _HABIT):
         return ""
@@ -201,7 +201,7 @@ def plain_words(text: str) -> str:
 
 
 def _forbidden_subject(table: Table, column: Column) -> str:
-    if column.role is Role.MEASUREMENT:
+    if column.role is ColumnRole.MEASUREMENT:
         if column.measure:
             return "drug" if _says(column, _DOSE) else ""
         dosed = _says(column, _MEDICINE) and _says(column, _DOSE_UNIT)

@@ -33,7 +33,7 @@ from app.engine.repair.positions import cell_positions
 from app.engine.repair.structural import StructuralBlanks, UnaskedCells, without_drop_out
 from app.engine.repair.trusted import trusted_values
 from app.engine.tables.canonical import canonical_texts
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind
 from app.engine.tables.measured import ages
 from app.engine.tables.numbers import read_number
 from app.engine.tables.table import Table
@@ -164,7 +164,7 @@ class _Plan:
         for name in named:
             if reason := why_never_imputed(table, table.column(name), arm):
                 raise InputError(f"{name!r} cannot be imputed. {reason}")
-        roles = Role.MEASUREMENT, *CATEGORIES, Role.OUTCOME
+        roles = ColumnRole.MEASUREMENT, *CATEGORIES, ColumnRole.OUTCOME
         columns = [c for c in table.with_role(*roles) if c.kind in (Kind.NUMBER, Kind.CATEGORY)]
         if arm and arm not in columns:
             raise InputError(f"{arm.name!r} cannot be the arm: it is no category.")

@@ -23,7 +23,7 @@ from app.engine.codebook.evaluation import Evaluator
 from app.engine.codebook.syntax import LogicError
 from app.engine.measures.measure import Zero
 from app.engine.repair.divisions import Division, Levels, cross, divide, find_divisions
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Mark, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind, Mark
 from app.engine.tables.declarations import INSTANCE, INSTRUMENT
 from app.engine.tables.grid import mask, one_chunk
 from app.engine.tables.missing import NOT_APPLICABLE, is_declared_missing, with_reasons_only
@@ -159,7 +159,7 @@ class StructuralBlanks:
         """Where the column is not recorded, as rules that hold in any part of the table."""
         table, column = self._table, self._table.column(name)
         recorded = used = _recorded(table, column)
-        if column.role is Role.MEASUREMENT:
+        if column.role is ColumnRole.MEASUREMENT:
             # Behind a "no", one person leaves cigarettes a day blank and the next writes 0.
             used = recorded & (table.numbers(name) != 0)
         gaps: list[Gap] = []
@@ -250,7 +250,7 @@ def empty_rows(table: Table) -> Mask:
     """Rows with nothing to estimate from, and visits at which nothing was measured."""
     columns = table.measurements
     if table.visit is None or len(columns) < 3:
-        columns = table.with_role(Role.MEASUREMENT, *CATEGORIES)
+        columns = table.with_role(ColumnRole.MEASUREMENT, *CATEGORIES)
     empty = np.full(table.row_count, len(columns) >= 3)
     for column in columns:
         if not empty.any():

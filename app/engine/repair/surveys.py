@@ -17,7 +17,7 @@ from app.engine.repair.structural import (
     UnusedLevels,
     empty_rows,
 )
-from app.engine.tables.columns import Column, Role
+from app.engine.tables.columns import Column, ColumnRole
 from app.engine.tables.declarations import EVENT, INSTANCE, INSTRUMENT
 from app.engine.tables.table import Table
 
@@ -92,7 +92,7 @@ class Survey:
 def _places_rows(column: Column) -> bool:
     """Whether it says whose a row is, or of which occasion."""
     is_redcaps = (column.declared.name or column.name).casefold() in (EVENT, INSTRUMENT, INSTANCE)
-    return is_redcaps or column.role in (Role.IDENTIFIER, Role.VISIT, Role.SITE)
+    return is_redcaps or column.role in (ColumnRole.IDENTIFIER, ColumnRole.VISIT, ColumnRole.SITE)
 
 
 def _hash_of_empty_rows(table: Table) -> str:

@@ -9,14 +9,14 @@ from app.engine.detect.clusters.groups import Group
 from app.engine.detect.findings import QUEUE, Cause, Level, card_columns, describe_count
 from app.engine.detect.options import CheckOptions
 from app.engine.detect.result import CheckResult
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.table import Table
 
 
 @dataclass(frozen=True)
 class ColumnSummary:
     name: str
-    role: Role
+    role: ColumnRole
     measure: str | None
     unit: str | None
 

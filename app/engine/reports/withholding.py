@@ -2,7 +2,7 @@
 
 import re
 
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 
 _QUOTATION = re.compile("“.*”")
@@ -10,13 +10,16 @@ _QUOTATION = re.compile("“.*”")
 
 def could_name_a_person(column: Column) -> bool:
     """Any date may be a date of birth, and any free text may hold a name."""
-    return column.role in (Role.PERSONAL, Role.IDENTIFIER) or column.kind in (Kind.DATE, Kind.TEXT)
+    return column.role in (ColumnRole.PERSONAL, ColumnRole.IDENTIFIER) or column.kind in (
+        Kind.DATE,
+        Kind.TEXT,
+    )
 
 
 def reportable_assumptions(table: Table) -> list[str]:
     """What the reader assumed, without its quotations of title lines and of withheld cells."""
     shown = {column.name for column in table.columns if not could_name_a_person(column)}
-    personal = {column.name for column in table.with_role(Role.PERSONAL)}
+    personal = {column.name for column in table.with_role(ColumnRole.PERSONAL)}
     return [
         (f"{each.column}: " if each.column else "")
         + (each.text if each.column in shown else _QUOTATION.sub("“…”", each.text))

@@ -21,7 +21,7 @@ from app.engine.repair.choices import Imputer, make_imputer
 from app.engine.study.choices import Arm
 from app.engine.study.problem import Problem, read_matrix
 from app.engine.tables.changes import apply_changes
-from app.engine.tables.columns import Kind, Role
+from app.engine.tables.columns import ColumnRole, Kind
 
 FIXED_RADIUS, FIXED_MINIMUM = 0.5, 5
 _MOST_CLUSTERED_ROWS = 12_000
@@ -42,7 +42,9 @@ class Cleaner:
     def __init__(self, problem: Problem, train: Indexes, test: Indexes) -> None:
         self._problem, self._rows = problem, (train, test)
         self._train, self._test = problem.sample.take(train), problem.sample.X[test]
-        self._measured = np.flatnonzero([c.role is Role.MEASUREMENT for c in problem.predictors])
+        self._measured = np.flatnonzero(
+            [c.role is ColumnRole.MEASUREMENT for c in problem.predictors]
+        )
 
     def treat(self, arm: Arm) -> Treated:
         if arm is Arm.FIXED:

@@ -38,7 +38,7 @@ _ARM_LABELS = {
 }
 
 
-class Model(StrEnum):
+class StudyModel(StrEnum):
     LIGHTGBM = "lightgbm"
     XGBOOST = "xgboost"
     FOREST = "forest"
@@ -50,10 +50,10 @@ class Model(StrEnum):
 
 
 _MODEL_LABELS = {
-    Model.LIGHTGBM: "LightGBM",
-    Model.XGBOOST: "XGBoost",
-    Model.FOREST: "Random forest",
-    Model.AUTOML: "AutoML",
+    StudyModel.LIGHTGBM: "LightGBM",
+    StudyModel.XGBOOST: "XGBoost",
+    StudyModel.FOREST: "Random forest",
+    StudyModel.AUTOML: "AutoML",
 }
 
 
@@ -82,7 +82,7 @@ class StudyOptions:
     target: str
     task: Task | None = None  # None goes by the target's values.
     budget: float | None = 120  # Seconds on the clock. None fits all rows, and leaves out AutoML.
-    models: tuple[Model, ...] = ()  # By default, all that are installed.
+    models: tuple[StudyModel, ...] = ()  # By default, all that are installed.
     cleaning: tuple[Arm, ...] = CLEANING_ARMS
     synthetic: tuple[Arm, ...] = ()
     growth: int = 1  # Synthetic rows for each real one.
@@ -99,7 +99,7 @@ class StudyOptions:
             raise InputError(f"Ask for 1 to {MOST_GROWTH} synthetic rows for each real one.")
         if not 0 <= self.seed < 2**31:
             raise InputError("The seed must be a whole number from 0 to 2,147,483,647.")
-        if self.budget is None and Model.AUTOML in self.models:
+        if self.budget is None and StudyModel.AUTOML in self.models:
             raise InputError("AutoML needs a time budget.")
 
     @property
@@ -108,7 +108,7 @@ class StudyOptions:
 
     def require_extras(self) -> None:
         for model in self.models:
-            if model is not Model.FOREST:
+            if model is not StudyModel.FOREST:
                 Extra.AUTOML.require(model.label)
         if Arm.GAN in self.synthetic:
             Extra.GAN.require("The GAN")

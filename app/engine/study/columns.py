@@ -5,30 +5,30 @@ from fnmatch import fnmatchcase
 
 from app.engine.detect.clusters.outcomes import MOST_CLASSES
 from app.engine.errors import InputError
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 
 MOST_PREDICTORS = 250
 _UNFIT_ROLES = {
-    Role.IDENTIFIER: "the patient’s identifier",
-    Role.VISIT: "names the visit",
-    Role.OUTCOME: "the outcome, which is known only afterwards",
-    Role.DATE: "a date",
-    Role.NOTE: "free text",
-    Role.PERSONAL: "a personal detail",
-    Role.IGNORED: "left out of the cohort’s analysis",
+    ColumnRole.IDENTIFIER: "the patient’s identifier",
+    ColumnRole.VISIT: "names the visit",
+    ColumnRole.OUTCOME: "the outcome, which is known only afterwards",
+    ColumnRole.DATE: "a date",
+    ColumnRole.NOTE: "free text",
+    ColumnRole.PERSONAL: "a personal detail",
+    ColumnRole.IGNORED: "left out of the cohort’s analysis",
 }
 
 
 def possible_predictors(table: Table) -> list[Column]:
     """Not the outcome, which is known only afterwards."""
-    return table.with_role(Role.MEASUREMENT, *CATEGORIES)
+    return table.with_role(ColumnRole.MEASUREMENT, *CATEGORIES)
 
 
 def possible_targets(table: Table) -> list[Column]:
     return [
         column
-        for column in table.with_role(Role.MEASUREMENT, *CATEGORIES, Role.OUTCOME)
+        for column in table.with_role(ColumnRole.MEASUREMENT, *CATEGORIES, ColumnRole.OUTCOME)
         if column.kind is Kind.NUMBER or 2 <= len(column.labels) <= MOST_CLASSES
     ]
 

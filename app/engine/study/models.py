@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from app.engine.arrays import Floats
 from app.engine.predict.sample import Sample
-from app.engine.study.choices import Model
+from app.engine.study.choices import StudyModel
 from app.engine.study.features import target_columns
 
 SYNTHETIC = -1  # The patient of a row that was made up.
@@ -18,17 +18,17 @@ _VALIDATION_SHARE = 5  # One patient in so many.
 _BOOSTING: dict[str, Any] = {"n_estimators": 120, "learning_rate": 0.08}
 
 
-def make_model(model: Model, train: Sample, classes: int) -> BaseEstimator:
+def make_model(model: StudyModel, train: Sample, classes: int) -> BaseEstimator:
     """The settings are the same under every arm."""
     rows = len(train.y)
     shared: dict[str, Any] = {"n_jobs": 1, "random_state": 0}
-    if model is Model.LIGHTGBM:
+    if model is StudyModel.LIGHTGBM:
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         return (LGBMClassifier if classes else LGBMRegressor)(
             num_leaves=15, min_child_samples=_leaf(rows), verbose=-1, **_BOOSTING, **shared
         )
-    if model is Model.XGBOOST:
+    if model is StudyModel.XGBOOST:
         from xgboost import XGBClassifier, XGBRegressor
 
         return (XGBClassifier if classes else XGBRegressor)(max_depth=4, **_BOOSTING, **shared)
@@ -67,7 +67,7 @@ def search_model(
     aside &= train.groups != SYNTHETIC
     if classes:
         aside &= np.isin(y, y[~aside])
-    untuned = make_model(Model.LIGHTGBM, train, classes)
+    untuned = make_model(StudyModel.LIGHTGBM, train, classes)
     if not aside.any() or aside.all() or np.ptp(y) == 0:
         return untuned
 

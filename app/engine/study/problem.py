@@ -21,7 +21,7 @@ from app.engine.study.columns import (
     possible_predictors,
 )
 from app.engine.study.pacing import FIRM_BUDGET
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.measured import ages
 from app.engine.tables.table import Table
 from app.engine.wording import counted, listed
@@ -116,14 +116,14 @@ def _read_target(table: Table, target: Column, task: Task | None) -> tuple[Float
     elif task is Task.NUMBER:
         raise InputError(f"{target.name} holds labels, so it cannot be predicted as a number.")
     distinct = len(np.unique(y[~np.isnan(y)]))
-    is_scale = target.measure or target.role is Role.MEASUREMENT or distinct > MOST_CLASSES
+    is_scale = target.measure or target.role is ColumnRole.MEASUREMENT or distinct > MOST_CLASSES
     if task is None:
         is_number = target.kind is Kind.NUMBER and is_scale and distinct > 2
         task = Task.NUMBER if is_number else Task.CLASS
     if task is Task.NUMBER or distinct < 2:
         return y, ()
     known = np.flatnonzero(~np.isnan(y))
-    alone = replace(_narrow(table, [target]), columns=(replace(target, role=Role.OUTCOME),))
+    alone = replace(_narrow(table, [target]), columns=(replace(target, role=ColumnRole.OUTCOME),))
     alone = alone.take(known)
     if (classes := outcome_classes(alone)) is None:
         raise InputError(f"{target.name} has more than {MOST_CLASSES} values: too many classes.")
@@ -164,5 +164,5 @@ def _swamping(target: Column, y: Floats) -> Iterator[str]:
 
 def _narrow(table: Table, wanted: Sequence[Column]) -> Table:
     """These columns, with the ones that tell patients and visits apart."""
-    keys = table.with_role(Role.IDENTIFIER, Role.VISIT)
+    keys = table.with_role(ColumnRole.IDENTIFIER, ColumnRole.VISIT)
     return table.select({column.name for column in (*wanted, *keys)})

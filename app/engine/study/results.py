@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from app.engine.predict.card import Figure
-from app.engine.study.choices import Arm, Model
+from app.engine.study.choices import Arm, StudyModel
 
 
 class Metric(StrEnum):
@@ -32,7 +32,7 @@ class Metric(StrEnum):
 class Score:
     """One model under one arm, on the test rows of every fold."""
 
-    model: Model
+    model: StudyModel
     figures: dict[Metric, float | None]  # None where the metric is undefined for the target.
     gain: Figure | None  # In the first metric, over the same model on raw data.
 
@@ -108,10 +108,10 @@ class Study:
     @property
     def ignores_search_noise(self) -> bool:
         """Whether AutoML counted in the verdict with no allowance for its luck, as in 1.0.0."""
-        return Model.AUTOML in self.models and self.search_noise is None
+        return StudyModel.AUTOML in self.models and self.search_noise is None
 
     @property
-    def models(self) -> tuple[Model, ...]:
+    def models(self) -> tuple[StudyModel, ...]:
         return tuple(score.model for score in self.arms[0].scores)
 
     def arm(self, arm: Arm) -> ArmResult:

@@ -16,7 +16,7 @@ from app.engine.mapping import Mapper
 from app.engine.predict.sample import Sample
 from app.engine.progress import Progress, silent
 from app.engine.study.arms import Cleaner, Treated
-from app.engine.study.choices import SYNTHETIC_ARMS, Arm, Model, StudyOptions, missing_boosters
+from app.engine.study.choices import SYNTHETIC_ARMS, Arm, StudyModel, StudyOptions, missing_boosters
 from app.engine.study.features import Features, Use, target_columns
 from app.engine.study.giveaways import find_giveaways
 from app.engine.study.models import fit_and_predict, make_model, search_model
@@ -65,14 +65,16 @@ class Trial:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        wanted = self.options.models or tuple(Model)
-        if missing := (missing_boosters() if wanted != (Model.FOREST,) else ""):
+        wanted = self.options.models or tuple(StudyModel)
+        if missing := (missing_boosters() if wanted != (StudyModel.FOREST,) else ""):
             if self.options.models:
                 raise InputError(missing)
             self.notes.append(f"Only the forest ran. {missing}")
-        models = (Model.FOREST,) if missing else wanted
-        self._fixed = [model for model in Model if model in models and model is not Model.AUTOML]
-        self._searches = Model.AUTOML in models and self.options.budget is not None
+        models = (StudyModel.FOREST,) if missing else wanted
+        self._fixed = [
+            model for model in StudyModel if model in models and model is not StudyModel.AUTOML
+        ]
+        self._searches = StudyModel.AUTOML in models and self.options.budget is not None
         self._classes = len(self.problem.classes)
         self._share_done = 0.0
 
@@ -186,7 +188,7 @@ class Trial:
             overrun = max(1.0, (monotonic() - began) / len(searches) / seconds)
         for fold, predictions in zip(folds, found, strict=True):
             for arm, predicted in zip(arms, predictions[: len(arms)], strict=True):
-                fold.arms[arm].predictions[Model.AUTOML] = predicted
+                fold.arms[arm].predictions[StudyModel.AUTOML] = predicted
             fold.repeats.extend(predictions[len(arms) :])
 
     def _search(self, seconds: float, turn: tuple[ArmFold, int, str]) -> Floats:
@@ -222,7 +224,7 @@ class Trial:
         X, test = (features.apply(part).astype("f4") for part in (train.X, treated.test))
         return Sample(X, train.y, train.groups), test, features.uses
 
-    def _predict(self, train: Sample, test: Floats) -> Iterator[tuple[Model, Floats]]:
+    def _predict(self, train: Sample, test: Floats) -> Iterator[tuple[StudyModel, Floats]]:
         for model in self._fixed:
             estimator = make_model(model, train, self._classes)
             yield model, fit_and_predict(estimator, train, test, self._classes)

@@ -9,7 +9,7 @@ import numpy as np
 from app.engine.arrays import Floats, Indexes
 from app.engine.predict.sample import Sample
 from app.engine.sampling import sample_positions
-from app.engine.study.choices import CLEANING_ARMS, Arm, Model
+from app.engine.study.choices import CLEANING_ARMS, Arm, StudyModel
 from app.engine.study.features import Use
 from app.engine.study.metrics import NO_NOISE, Noise, Skill, Truth
 from app.engine.study.pacing import Clock
@@ -27,7 +27,7 @@ class ArmFold:
     train: Sample  # As the models are given them.
     test: Floats
     uses: tuple[Use, ...]
-    predictions: dict[Model, Floats]
+    predictions: dict[StudyModel, Floats]
     changed_cells: int
     fidelity: Fidelity | None
 
@@ -45,7 +45,7 @@ def truth_of(problem: Problem, folds: Sequence[Fold]) -> Truth:
     return Truth(tested.y, len(problem.classes), tested.groups, numbers)
 
 
-def predictions_of(folds: Sequence[Fold], arm: Arm) -> dict[Model, Floats]:
+def predictions_of(folds: Sequence[Fold], arm: Arm) -> dict[StudyModel, Floats]:
     parts = [fold.arms[arm].predictions for fold in folds]
     return {model: np.concatenate([part[model] for part in parts]) for model in parts[0]}
 
@@ -95,18 +95,18 @@ def _search_noise(folds: Sequence[Fold], truth: Truth) -> Noise:
     if not folds[0].repeats:
         return NO_NOISE
     repeats = [np.concatenate(parts) for parts in zip(*(f.repeats for f in folds), strict=True)]
-    return truth.search_noise(predictions_of(folds, Arm.RAW)[Model.AUTOML], repeats)
+    return truth.search_noise(predictions_of(folds, Arm.RAW)[StudyModel.AUTOML], repeats)
 
 
 def _arm_result(
-    arm: Arm, folds: Sequence[Fold], truth: Truth, raw: dict[Model, Skill], noise: Noise
+    arm: Arm, folds: Sequence[Fold], truth: Truth, raw: dict[StudyModel, Skill], noise: Noise
 ) -> ArmResult:
     predictions, parts = predictions_of(folds, arm), [fold.arms[arm] for fold in folds]
     gains = {model: truth.skill(guess) - raw[model] for model, guess in predictions.items()}
     gain, is_raw = Skill.mean(list(gains.values())), arm is Arm.RAW
     # The best of several arms is ahead by luck alone more often than one time in twenty.
     rivals = sum((it in CLEANING_ARMS) == (arm in CLEANING_ARMS) for it in list(folds[0].arms)[1:])
-    in_mean, in_model = noise.of_gain(len(gains)), {Model.AUTOML: noise.of_gain()}
+    in_mean, in_model = noise.of_gain(len(gains)), {StudyModel.AUTOML: noise.of_gain()}
     strict = truth.interval(gain, 1 - 0.05 / max(rivals, 1), in_mean)
     is_clear = strict.low * strict.high > 0 and abs(gain.value) >= SMALLEST_GAIN
     together = np.mean(list(predictions.values()), axis=0)

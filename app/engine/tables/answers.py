@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from app.engine.measures.measure import Zero
-from app.engine.tables.columns import ONE_COLUMN_ONLY, Role
+from app.engine.tables.columns import ONE_COLUMN_ONLY, ColumnRole
 from app.engine.tables.declarations import Declaration
 
 Choice = str | int | bool | tuple[float, ...]
@@ -17,7 +17,7 @@ LAYOUT = ("sheet", "header_row", "names", "encoding", "keep_uneven_rows", "trans
 class ColumnAnswers:
     """Answers about one column. None leaves the matter to the reader."""
 
-    role: Role | None = None
+    role: ColumnRole | None = None
     measure: str | None = None  # A key of the dictionary; "" for no known measure.
     unit: str | None = None
     zero: Zero | None = None
@@ -79,7 +79,7 @@ class Answers:
         self, outcome: str | None = None, identifier: str | None = None, site: str | None = None
     ) -> "Answers":
         """These answers, with each of these roles moved to the named column."""
-        answers, roles = self, (Role.OUTCOME, Role.IDENTIFIER, Role.SITE)
+        answers, roles = self, (ColumnRole.OUTCOME, ColumnRole.IDENTIFIER, ColumnRole.SITE)
         for role, chosen in zip(roles, (outcome, identifier, site), strict=True):
             if chosen is not None:
                 answers = answers.with_column(chosen, role=role)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.errors import InputError
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.dates import ISO, iso_text, read_date
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.grid import one_chunk, text_array
@@ -93,7 +93,9 @@ def parse_entry(column: Column, text: str) -> str:
         raise InputError(f"Type a value for {column.label}.")
     if len(cleaned) > _LONGEST_ENTRY:
         raise InputError(f"A value can have at most {_LONGEST_ENTRY:,} characters.")
-    is_choice = column.declared.datatype is Datatype.CHOICE and column.role is not Role.MEASUREMENT
+    is_choice = (
+        column.declared.datatype is Datatype.CHOICE and column.role is not ColumnRole.MEASUREMENT
+    )
     if is_choice and column.choices:
         return _choice_entry(column, cleaned)
     if column.kind is Kind.NUMBER:

@@ -27,7 +27,7 @@ class Kind(StrEnum):
     TEXT = "text"  # string
 
 
-class Role(StrEnum):
+class ColumnRole(StrEnum):
     """What a column is for."""
 
     IDENTIFIER = "identifier"
@@ -42,8 +42,8 @@ class Role(StrEnum):
     IGNORED = "ignored"
 
 
-ONE_COLUMN_ONLY = (Role.IDENTIFIER, Role.VISIT, Role.OUTCOME, Role.SITE)
-CATEGORIES = (Role.CATEGORY, Role.SITE)
+ONE_COLUMN_ONLY = (ColumnRole.IDENTIFIER, ColumnRole.VISIT, ColumnRole.OUTCOME, ColumnRole.SITE)
+CATEGORIES = (ColumnRole.CATEGORY, ColumnRole.SITE)
 
 
 class Mark(IntEnum):
@@ -86,7 +86,7 @@ class Sources:
 class Column:
     name: str  # The key: the header as typed, `bp[systolic]` when split, `hr[2]` when repeated.
     kind: Kind
-    role: Role
+    role: ColumnRole
     measure: Measure | None = None
     shares_measure: bool = False  # Another column holds the same measure.
     unit: Unit | None = None  # One of the measure's units, or a bare one that the file states.
@@ -167,7 +167,7 @@ class Column:
     @property
     def is_shown(self) -> bool:
         """No page shows the values of the others, and no finding may quote them."""
-        return self.role not in (Role.PERSONAL, Role.IGNORED)
+        return self.role not in (ColumnRole.PERSONAL, ColumnRole.IGNORED)
 
     @property
     def is_age(self) -> bool:

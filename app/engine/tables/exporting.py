@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from app.engine.errors import InputError
 from app.engine.files import written_whole
 from app.engine.tables.changes import changes_by_column
-from app.engine.tables.columns import Kind, Role
+from app.engine.tables.columns import ColumnRole, Kind
 from app.engine.tables.formats.csv_writer import write_csv
 from app.engine.tables.formats.stored import series_text, under_names
 from app.engine.tables.formats.stored_sheet import CellType
@@ -141,12 +141,12 @@ def _strings(grid: Grid, arranged: Arrangement, table: Table) -> Iterator[Field]
         if grid.dialect or column.kind is Kind.DATE:
             continue
         is_text = not field.stored
-        if grid.stored and (field.stored or column.role is Role.MEASUREMENT):
+        if grid.stored and (field.stored or column.role is ColumnRole.MEASUREMENT):
             rows = (arranged.owners >= 0) & ~is_blank(grid.columns[field.source])
             places = np.unique(grid.stored.places[field.source, rows])
             is_text = {grid.stored.styles[place].type for place in places} == {CellType.TEXT}
         is_known = column.measure or column.unit or column.sources.role.is_firm
-        if is_text and not (column.role is Role.MEASUREMENT and is_known):
+        if is_text and not (column.role is ColumnRole.MEASUREMENT and is_known):
             yield field
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from app.engine.arrays import Indexes
 from app.engine.progress import Progress, counting
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
 
@@ -25,7 +25,9 @@ class Partition(NamedTuple):
 
 def without_names(table: Table, kept: Collection[str] = ()) -> Table:
     """Identifiers, personal details and notes, which no model reads, need not travel."""
-    unread = table.with_role(Role.IDENTIFIER, Role.PERSONAL, Role.NOTE, Role.IGNORED)
+    unread = table.with_role(
+        ColumnRole.IDENTIFIER, ColumnRole.PERSONAL, ColumnRole.NOTE, ColumnRole.IGNORED
+    )
     read = table.select({c.name for c in table.columns if c not in unread}.union(kept))
     # What was assumed may quote a title or a name.
     return replace(read, assumptions=(), questions=())

@@ -12,7 +12,7 @@ from app.engine.arrays import Indexes
 from app.engine.errors import InputError
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
-from app.engine.tables.columns import Column, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Mark
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.sparse import Selection, Sparse
 from app.engine.tables.store import ColumnStore
@@ -61,37 +61,39 @@ class Table:
             raise InputError(f"The table has no column named {name!r}.")
         return self._by_name[name]
 
-    def with_role(self, *roles: Role) -> list[Column]:
+    def with_role(self, *roles: ColumnRole) -> list[Column]:
         return [column for column in self.columns if column.role in roles]
 
     @property
     def measurements(self) -> list[Column]:
-        return self.with_role(Role.MEASUREMENT)
+        return self.with_role(ColumnRole.MEASUREMENT)
 
     @property
     def identifier(self) -> Column | None:
-        return next(iter(self.with_role(Role.IDENTIFIER)), None)
+        return next(iter(self.with_role(ColumnRole.IDENTIFIER)), None)
 
     @property
     def visit(self) -> Column | None:
-        return next(iter(self.with_role(Role.VISIT)), None)
+        return next(iter(self.with_role(ColumnRole.VISIT)), None)
 
     @property
     def occasion(self) -> Column | None:
         """What says when a row was recorded: its visit, or the first date that may be one."""
         others = words.BIRTH, words.EXPORT_TIME
         dates = (
-            c for c in self.with_role(Role.DATE) if not any(words.says(p, c.name) for p in others)
+            c
+            for c in self.with_role(ColumnRole.DATE)
+            if not any(words.says(p, c.name) for p in others)
         )
         return self.visit or next(dates, None)
 
     @property
     def outcome(self) -> Column | None:
-        return next(iter(self.with_role(Role.OUTCOME)), None)
+        return next(iter(self.with_role(ColumnRole.OUTCOME)), None)
 
     @property
     def site(self) -> Column | None:
-        return next(iter(self.with_role(Role.SITE)), None)
+        return next(iter(self.with_role(ColumnRole.SITE)), None)
 
     def refuse_imputations(self) -> None:
         """Each patient stands in such a table many times, with values drawn from their outcome."""

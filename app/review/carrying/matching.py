@@ -18,7 +18,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.meaning.vocabulary import EXPORT_TIME, VISIT, says
 from app.engine.tables.origins import redcap_key
 from app.engine.tables.table import Table
@@ -61,7 +61,7 @@ class _Files:
         before, mended, after = self._keyed_rows(wanted)
         pairs = _pair_single(before, after)
         dated = self._is_dated(pairs.index.to_numpy())
-        measured = [pair for pair in self._rest if pair[0].role is Role.MEASUREMENT]
+        measured = [pair for pair in self._rest if pair[0].role is ColumnRole.MEASUREMENT]
         pairs = pd.concat(
             [self._uncontradicted(pairs[dated], measured), self._borne_out(pairs[~dated])]
         )
@@ -112,7 +112,10 @@ class _Files:
 
     def _dates_the_file(self, name: str) -> bool:
         """The day of the export differs each time, and says nothing of an observation."""
-        if self.old.column(name).role is Role.DATE and self.new.column(name).role is Role.IGNORED:
+        if (
+            self.old.column(name).role is ColumnRole.DATE
+            and self.new.column(name).role is ColumnRole.IGNORED
+        ):
             return True
         return says(EXPORT_TIME, name) and all(
             table.column(name).kind is Kind.DATE and len(table.typed[name].unique()) == 1
@@ -124,14 +127,16 @@ class _Files:
         return [
             pair
             for pair in self._shared
-            if any(c.kind is Kind.DATE or c.role in (Role.VISIT, Role.DATE) for c in pair)
+            if any(
+                c.kind is Kind.DATE or c.role in (ColumnRole.VISIT, ColumnRole.DATE) for c in pair
+            )
         ]
 
     @cached_property
     def _rest(self) -> list[tuple[Column, Column]]:
         """An ignored column may be a row number, which says nothing of the observation."""
         others = (pair for pair in self._shared if pair not in self._times)
-        return [pair for pair in others if any(c.role is not Role.IGNORED for c in pair)]
+        return [pair for pair in others if any(c.role is not ColumnRole.IGNORED for c in pair)]
 
     @cached_property
     def _decided_positions(self) -> dict[str, Integers]:
@@ -230,7 +235,7 @@ class _Files:
     def _borne_out(self, pairs: pd.Series) -> pd.Series:
         """The pairs in which every undecided cell agrees, and one of them tells visits apart."""
         positions = pairs.index.to_numpy()
-        varying = [c for c, _ in self._rest if c.role is Role.MEASUREMENT and not c.is_age]
+        varying = [c for c, _ in self._rest if c.role is ColumnRole.MEASUREMENT and not c.is_age]
         agree, witnessed = np.ones(len(pairs), bool), np.zeros(len(pairs), bool)
         for ours, theirs in self._rest:
             was = fingerprints(self.old, ours.name, positions, theirs)
@@ -270,7 +275,9 @@ def _with_copies(
 ) -> pd.DataFrame:
     """Without the rows that differ only in a column that the other file lacks."""
     positions = rows.index.to_numpy()
-    own = [(c, c) for c in table.columns if c.name not in other and c.role is not Role.IGNORED]
+    own = [
+        (c, c) for c in table.columns if c.name not in other and c.role is not ColumnRole.IGNORED
+    ]
     rows = rows.assign(
         values=_hash_rows(table, positions, shared), own=_hash_rows(table, positions, own)
     )

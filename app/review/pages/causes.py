@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from app.access import Role
 from app.engine.detect.findings import Cause
 from app.engine.plots.suspects import suspects
-from app.engine.tables.columns import Role as ColumnRole
+from app.engine.tables.columns import ColumnRole
 from app.review import cards
 from app.review.cells import describe_findings
 from app.review.forms import FindingForm

@@ -25,7 +25,7 @@ from app.review.forms import DecisionForm
 from app.review.opening import review_as_seen
 from app.review.pages.blueprint import announce, blueprint, opened, page_url, send_download
 from app.review.queries import returns, service, threads
-from app.review.queries.answers import Verdict
+from app.review.queries.answers import AnswerStatus
 from app.review.queries.forms import QueryFilterForm, ReturnForm, ThreadForm
 from app.review.queries.questions import word_questions
 from app.review.queries.records import Step
@@ -212,8 +212,8 @@ def show_answers(
         details=details,
         is_current=is_current,
         is_behind=sheet.seen != review.seen,
-        counts={verdict.name.lower(): int(counts.get(verdict, 0)) for verdict in Verdict},
-        verdicts=[verdict.name.lower() for verdict in Verdict],
+        counts={verdict.name.lower(): int(counts.get(verdict, 0)) for verdict in AnswerStatus},
+        verdicts=[verdict.name.lower() for verdict in AnswerStatus],
         chosen_elsewhere=int(answers["chosen"].sum() - shown["chosen"].sum()),
         page=page,
         answers=zip(shown.itertuples(), cells, strict=True),

@@ -47,7 +47,7 @@ _NAMES = {"patient": "Patient", "visit": "Visit", "field": "Field", "recorded": 
 SHUFFLED = "Other rows of this sheet are out of step, so this answer may be another query’s."
 
 
-class Verdict(IntEnum):
+class AnswerStatus(IntEnum):
     """Those that need a person come first."""
 
     REFUSED = 0  # Its query stays open.
@@ -66,22 +66,22 @@ class Answer:
     query: int = 0  # 0 if it is none of the cohort's, and then its row and column mean nothing.
     row: int = 0
     column: str = ""
-    verdict: Verdict = Verdict.READY
+    verdict: AnswerStatus = AnswerStatus.READY
     remark: str = ""
     action: str = ""
     new: str = ""
     is_news: bool = True  # Whether it goes into the thread though it is not applied.
 
     def doubt(self, remark: str) -> None:
-        if self.verdict is Verdict.READY:
-            self.verdict = Verdict.DOUBTFUL
+        if self.verdict is AnswerStatus.READY:
+            self.verdict = AnswerStatus.DOUBTFUL
         self.remark = f"{self.remark} {remark}".strip()
 
-    def drop(self, verdict: Verdict, remark: str) -> None:
+    def drop(self, verdict: AnswerStatus, remark: str) -> None:
         self.verdict, self.remark, self.action, self.new = verdict, remark, "", ""
 
     def set_aside(self, remark: str) -> None:
-        self.drop(Verdict.SET_ASIDE, remark)
+        self.drop(AnswerStatus.SET_ASIDE, remark)
         self.is_news = False
 
 
@@ -116,7 +116,7 @@ def judge_sheet(
             answer.set_aside(f"No answer, but the recorded value reads {quoted(row.recorded)}.")
         elif query.state == State.CLOSED:
             answer.drop(
-                Verdict.SET_ASIDE, "The query has been closed since, so this changes nothing."
+                AnswerStatus.SET_ASIDE, "The query has been closed since, so this changes nothing."
             )
             answer.is_news = not is_shuffled
         else:
@@ -141,7 +141,7 @@ def judge_sheet(
 
 
 def step_of(verdict: int) -> Step:
-    return Step.REFUSAL if verdict == Verdict.REFUSED else Step.ANSWER
+    return Step.REFUSAL if verdict == AnswerStatus.REFUSED else Step.ANSWER
 
 
 def objections_to(review: Review, corrections: pd.DataFrame) -> dict[tuple[int, str], Objection]:
@@ -301,9 +301,9 @@ def _interpret(answer: Answer, column: Column | None, row: Any, query: Any) -> N
             answer.action = Action.BLANK.value
             answer.doubt("The site could not check it, which does not make it wrong.")
     elif meaning == CORRECTED and column and not row.comment:
-        answer.drop(Verdict.REFUSED, "It says that the value was corrected, but not to what.")
+        answer.drop(AnswerStatus.REFUSED, "It says that the value was corrected, but not to what.")
     else:
-        answer.drop(Verdict.COMMENT, "")
+        answer.drop(AnswerStatus.COMMENT, "")
     if answer.action and (remark := _second_thoughts(row, query)):
         answer.doubt(remark)
 
@@ -341,7 +341,7 @@ def _correct(answer: Answer, column: Column, text: str, meaning: str, query: Any
     try:
         value = parse_entry(column, iso_text(min(days)) if len(days) == 1 else code)
     except InputError as error:
-        answer.drop(Verdict.REFUSED, str(error))
+        answer.drop(AnswerStatus.REFUSED, str(error))
         return
     if code != text and text in column.choices:
         answer.doubt(f"{quoted(text)} is one choice’s label, and another’s code.")
@@ -369,7 +369,7 @@ def _once_each(answers: list[Answer]) -> list[Answer]:
     by_query: Mapping[int, dict[str, Answer]] = defaultdict(dict)
     kept = []
     for answer in answers:
-        if answer.verdict is Verdict.SET_ASIDE and not answer.is_news:
+        if answer.verdict is AnswerStatus.SET_ASIDE and not answer.is_news:
             kept.append(answer)
         else:
             by_query[answer.query].setdefault(answer.digest, answer)
@@ -391,9 +391,11 @@ def _check_values(review: Review, answers: list[Answer]) -> None:
         for answer in corrections:
             if objection := objections.get((answer.row, answer.column)):
                 if objection.impossible:
-                    answer.drop(Verdict.REFUSED, objection.reason)
+                    answer.drop(AnswerStatus.REFUSED, objection.reason)
                 else:
                     answer.doubt(objection.reason)
         # What is ready must hold without the answers in its row that will not be applied.
-        unsure = {answer.row for answer in corrections if answer.verdict is not Verdict.READY}
-        corrections = [a for a in corrections if a.row in unsure and a.verdict is Verdict.READY]
+        unsure = {answer.row for answer in corrections if answer.verdict is not AnswerStatus.READY}
+        corrections = [
+            a for a in corrections if a.row in unsure and a.verdict is AnswerStatus.READY
+        ]

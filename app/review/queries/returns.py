@@ -30,7 +30,7 @@ from app.review.decisions import record
 from app.review.drafting import draft_lines
 from app.review.lines import Action, pack, unpack
 from app.review.opening import current_review, review_as_seen
-from app.review.queries.answers import Verdict, judge_sheet, objections_to, step_of
+from app.review.queries.answers import AnswerStatus, judge_sheet, objections_to, step_of
 from app.review.queries.records import ReturnedSheet
 from app.review.queries.register import State, queries_of, site_label
 from app.review.queries.sheets import LIMITS, read_sheet
@@ -99,7 +99,7 @@ def run_reading(task: Task) -> None:
     details = Details(sorted(site_label(review, name) for name in sites if name), unanswered)
     answers = answers.assign(
         answered_by=answers["answered_by"].replace("", sheet.answered_by),
-        chosen=answers["verdict"] == Verdict.READY,
+        chosen=answers["verdict"] == AnswerStatus.READY,
     )
     packed = pack(answers, schema=None)
     with task.publishing():
@@ -186,7 +186,7 @@ def _refuse_halves(seen: Review, answers: pd.DataFrame) -> None:
     objections = objections_to(seen, halves)
     for half in halves.itertuples():
         objection = objections.get((half.row, half.column))
-        if objection and (objection.impossible or half.verdict == Verdict.READY):
+        if objection and (objection.impossible or half.verdict == AnswerStatus.READY):
             raise InputError(
                 f"The answer to query {half.query} does not hold without the other answers "
                 f"about its row. {objection.reason} Tick all of them, or none."

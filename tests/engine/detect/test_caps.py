@@ -9,7 +9,7 @@ from app.engine.detect.cells.model import CellModel
 from app.engine.detect.check import check
 from app.engine.detect.options import CheckOptions, Method
 from app.engine.tables.answers import Answers, ColumnAnswers
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.frames import table_from_frame
 
 
@@ -42,7 +42,9 @@ def test_columns_with_too_many_labels_are_listed():
     frame = pulses(6000).assign(
         ward=np.resize(words(31), 6000), drug=np.resize(words(201), 6000), town=words(6000)
     )
-    result = checked(frame, ward=Role.CATEGORY, drug=Role.CATEGORY, town=Role.CATEGORY)
+    result = checked(
+        frame, ward=ColumnRole.CATEGORY, drug=ColumnRole.CATEGORY, town=ColumnRole.CATEGORY
+    )
     assert says(result, "Stray codes were not sought in ward, drug and town: more than 30")
     assert says(result, "only of the 200 commonest labels of drug.")
     assert says(result, "Misspellings were not sought in town: more than 5,000")
@@ -51,7 +53,7 @@ def test_columns_with_too_many_labels_are_listed():
 def test_unreadable_texts_beyond_those_examined_are_findings_and_are_listed():
     frame = pulses(30_000).astype(int).astype(str)
     frame.loc[:5000, "pulse"] = words(5001)
-    result = checked(frame, pulse=Role.MEASUREMENT)
+    result = checked(frame, pulse=ColumnRole.MEASUREMENT)
     assert says(result, "Only the first 5,000 different unreadable texts of pulse")
     assert result.finding(row=5001, column="pulse").cause == "unreadable"
 
@@ -60,7 +62,7 @@ def test_a_rare_test_in_a_long_table_is_judged_on_all_of_its_values():
     frame = pulses(300_000).assign(ferritin=np.nan, sodium=np.nan)
     frame.loc[:59, "ferritin"] = [*range(60, 100), *[83] * 20]
     frame.loc[:5, "sodium"] = [138, 139, 140, 141, 142, 152]
-    result = checked(frame, ferritin=Role.MEASUREMENT, sodium=Role.MEASUREMENT)
+    result = checked(frame, ferritin=ColumnRole.MEASUREMENT, sodium=ColumnRole.MEASUREMENT)
     assert result.finding(row=60, column="ferritin").cause == "filled_constant"
     assert result.finding(row=6, column="sodium").cause == "extreme"
     assert says(result, "constants were sought in a sample of pulse, so")
@@ -93,7 +95,7 @@ def test_every_overlong_stay_that_a_slip_explains_is_found():
 
 def test_values_whose_outcome_has_no_fences_are_counted():
     frame = pulses(100).assign(died=["yes"] * 3 + ["no"] * 97)
-    result = checked(frame, Method.CLASS_IQR, died=Role.OUTCOME)
+    result = checked(frame, Method.CLASS_IQR, died=ColumnRole.OUTCOME)
     assert says(result, "3 values of pulse could not be compared with others of the same outcome")
 
 
@@ -101,14 +103,14 @@ def test_a_site_of_few_patients_with_long_series_is_still_compared():
     patient = np.arange(400_000) // 2000
     frame = pulses(400_000).assign(patient_id=patient, site=np.array(words(20))[patient // 10])
     frame.loc[frame["site"] == "bbbb", "pulse"] += 30
-    result = checked(frame, site=Role.SITE)
+    result = checked(frame, site=ColumnRole.SITE)
     assert ("bbbb", "level") in zip(result.signals["site"], result.signals["signal"], strict=True)
     assert says(result, "a sample of about 1,500 rows of each large site")
 
 
 def test_one_long_series_is_said_to_be_cut_and_not_to_be_compared_in_time():
     frame = pulses(6000).assign(patient_id="P1", date=days(np.arange(6000) / 10))
-    result = checked(frame, Method.CELLS, patient_id=Role.IDENTIFIER)
+    result = checked(frame, Method.CELLS, patient_id=ColumnRole.IDENTIFIER)
     assert says(result, "in stretches of 5,000")
     assert says(result, "The values of pulse were not compared between sites or periods")
 

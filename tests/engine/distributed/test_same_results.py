@@ -23,7 +23,7 @@ from app.engine.predict.recipes import Learner
 from app.engine.predict.retraining import retrain
 from app.engine.predict.shipped import load_shipped
 from app.engine.predict.training_rows import Layout, gather_rows
-from app.engine.study.choices import Arm, Model, StudyOptions
+from app.engine.study.choices import Arm, StudyModel, StudyOptions
 from app.engine.study.running import run_study
 from app.engine.tables.example import example_csv
 from app.engine.tables.frames import table_from_frame
@@ -161,7 +161,7 @@ def test_the_scores_and_ranks_are_those_of_one_process(both_ways, cohort, sent):
 def test_a_study_is_that_of_one_process(scheduler, sent):
     table = table_from_frame(invented_women().head(120))
     options = StudyOptions(
-        target="glucose", budget=None, models=(Model.FOREST,), cleaning=(Arm.HYBRID,)
+        target="glucose", budget=None, models=(StudyModel.FOREST,), cleaning=(Arm.HYBRID,)
     )
     with open_mapper(scheduler) as mapper:
         cluster = run_study(table, options, progress=lambda *_: None, mapper=mapper)

@@ -9,7 +9,7 @@ import pytest
 from app.engine.repair.blanks import survey_blanks
 from app.engine.repair.filling import BlankFiller
 from app.engine.tables.answers import Answers, ColumnAnswers
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.frames import table_from_frame
 
 ROWS = 1500
@@ -38,12 +38,12 @@ def table_of(header, values, **options):
     "header", ["birthplace", "country_of_birth", "MotherOccupation", "state", "procedure_code"]
 )
 def test_a_header_can_say_that_numbers_are_codes(header):
-    assert table_of(header, np.arange(ROWS) % 151).column(header).role is Role.CATEGORY
+    assert table_of(header, np.arange(ROWS) % 151).column(header).role is ColumnRole.CATEGORY
 
 
 @pytest.mark.parametrize("header", ["years_in_country", "mini_mental_state", "job_strain"])
 def test_a_header_that_only_mentions_a_place_or_a_job_is_a_measurement(header):
-    assert table_of(header, EVEN).column(header).role is Role.MEASUREMENT
+    assert table_of(header, EVEN).column(header).role is ColumnRole.MEASUREMENT
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_codes_wait_to_be_named_and_then_get_a_recorded_code(header, codes):
 
 def test_codes_that_an_earlier_release_read_as_a_measurement_are_not_averaged():
     table = table_of("birthplace", EVEN)
-    columns = tuple(replace(it, role=Role.MEASUREMENT) for it in table.columns)
+    columns = tuple(replace(it, role=ColumnRole.MEASUREMENT) for it in table.columns)
     assert survey_blanks(replace(table, columns=columns))[0].needs_naming
 
 
@@ -71,5 +71,5 @@ def test_counts_and_scores_are_not_taken_for_codes(kind):
 
 
 def test_a_person_can_say_that_the_numbers_are_amounts():
-    answers = Answers(columns={"v17": ColumnAnswers(role=Role.MEASUREMENT)})
+    answers = Answers(columns={"v17": ColumnAnswers(role=ColumnRole.MEASUREMENT)})
     assert not survey_blanks(table_of("v17", STATES, answers=answers))[0].needs_naming

@@ -8,7 +8,7 @@ import pytest
 from app.engine.errors import InputError
 from app.engine.predict.sample import Sample
 from app.engine.study import pacing, running
-from app.engine.study.choices import Arm, Model, StudyOptions
+from app.engine.study.choices import Arm, StudyModel, StudyOptions
 from app.engine.study.models import search_model
 from app.engine.study.results import Metric
 from app.engine.study.running import run_study
@@ -17,7 +17,7 @@ from app.engine.tables.frames import table_from_frame
 
 
 def study(frame, **options):
-    options = {"target": "grip_kg", "budget": None, "models": (Model.FOREST,)} | options
+    options = {"target": "grip_kg", "budget": None, "models": (StudyModel.FOREST,)} | options
     return run_study(table_from_frame(frame), StudyOptions(**options))
 
 
@@ -52,10 +52,10 @@ def test_without_openmp_a_forest_runs_and_the_study_says_what_to_install(
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
     found = study(adults, models=(), cleaning=(Arm.FIXED,))
-    assert found.models == (Model.FOREST,)
+    assert found.models == (StudyModel.FOREST,)
     assert "brew install libomp" in found.notes[0]
     with pytest.raises(InputError, match="brew install libomp"):
-        study(adults, models=(Model.XGBOOST,))
+        study(adults, models=(StudyModel.XGBOOST,))
 
 
 def test_without_the_extras_a_forest_runs_and_the_rest_name_their_command(adults, monkeypatch):
@@ -63,11 +63,11 @@ def test_without_the_extras_a_forest_runs_and_the_rest_name_their_command(adults
     for module in ("flaml", "lightgbm", "xgboost"):
         monkeypatch.setitem(sys.modules, module, None)
     found = study(adults, models=(), budget=60, cleaning=(Arm.FIXED,))
-    assert found.models == (Model.FOREST,)
+    assert found.models == (StudyModel.FOREST,)
     assert "no clear difference" in found.verdict
     assert "pip install" in found.notes[0]
     with pytest.raises(InputError, match=r"XGBoost needs .* pip install .*flaml"):
-        study(adults, models=(Model.XGBOOST,))
+        study(adults, models=(StudyModel.XGBOOST,))
     with pytest.raises(InputError, match=r"GAN needs .* pip install .*torch"):
         study(adults, synthetic=(Arm.GAN,))
 
@@ -116,7 +116,7 @@ def test_the_budget_holds_on_a_busy_machine(
     frame = pd.DataFrame(labels | {"grip_kg": rng.uniform(10, 60, 10_000).round(1)})
     found = study(frame, budget=60, models=(), cleaning=(Arm.FIXED, Arm.TUNED, Arm.HYBRID))
     assert 48 <= found.seconds <= 72
-    assert has_automl in (None, Model.AUTOML in found.models)
+    assert has_automl in (None, StudyModel.AUTOML in found.models)
     assert {result.train_rows for result in found.arms} == {found.arms[0].train_rows}
     assert (found.arms[0].train_rows == 8000) == all_rows == (not found.notes)
     assert (found.test_rows == 10_000) == all_folds
@@ -132,7 +132,7 @@ def test_every_model_predicts_a_number_and_a_class(automl, adults, target, monke
     if target == "strength":
         adults[target] = pd.qcut(adults.pop("grip_kg"), 3, ["weak", "fair", "strong"]).astype(str)
     found = study(adults, target=target, models=(), budget=600, cleaning=())
-    assert found.models == tuple(Model)
+    assert found.models == tuple(StudyModel)
     assert found.metrics[0] is (Metric.AUC if target == "strength" else Metric.R2)
     assert all(score.figures[found.metrics[0]] > 0.6 for score in found.arms[0].scores)
 
@@ -189,7 +189,7 @@ def test_a_verdict_must_exceed_what_searching_the_raw_rows_again_gives(
     monkeypatch.setattr(running, "search_model", lambda *given: next(errors[given[-1]]))
     monkeypatch.setattr(running, "fit_and_predict", lambda error, _, test, __: test[:, :1] + error)
     frame = pd.DataFrame({"squeeze": adults["grip_kg"], "grip_kg": adults["grip_kg"]})
-    found = study(frame, budget=600, models=(Model.AUTOML,), cleaning=(Arm.FIXED,))
+    found = study(frame, budget=600, models=(StudyModel.AUTOML,), cleaning=(Arm.FIXED,))
     assert found.arm(Arm.FIXED).direction == direction
     # R² falls by a fifth of the squared error over the variance, in each of five folds.
     steps = np.square([2, *repeat_errors]) / frame["grip_kg"].var(ddof=0) / 5

@@ -12,7 +12,7 @@ import pyarrow.parquet
 import pytest
 
 from app.engine.tables.answers import Answers
-from app.engine.tables.columns import Mark, Role
+from app.engine.tables.columns import ColumnRole, Mark
 from app.engine.tables.formats.opening import open_grid
 from app.engine.tables.frames import table_from_frame
 from app.engine.tables.limits import DEFAULT_LIMITS
@@ -73,7 +73,7 @@ def test_a_period_is_read_by_a_process_that_has_written_none(upload):
 
 def test_categorical_numbers_are_codes(table_of):
     table = table_of(pd.DataFrame({"x": pd.Categorical([110, 250, 470] * 10)}))
-    assert table.column("x").role is Role.CATEGORY
+    assert table.column("x").role is ColumnRole.CATEGORY
 
 
 @pytest.mark.parametrize("index", [pd.RangeIndex(101, 107, 2), pd.Index([101, 103, 105])])

@@ -6,7 +6,7 @@ import pytest
 
 from app.engine.tables.answers import Answers, ColumnAnswers
 from app.engine.tables.canonical import canonical_cells
-from app.engine.tables.columns import Kind, Mark, Role
+from app.engine.tables.columns import ColumnRole, Kind, Mark
 from app.engine.tables.frames import table_from_frame
 
 
@@ -22,7 +22,7 @@ def blocking(table):
 def test_identifiers_keep_their_zeros_and_are_no_measurement(read, cells, export):
     table = read("mrn,age\n0042,51\n42,63\n")
     assert cells(table)["mrn"] == ["0042", "42"]
-    assert table.column("mrn").role is Role.IDENTIFIER
+    assert table.column("mrn").role is ColumnRole.IDENTIFIER
     assert export(table) == b"mrn,age\n0042,51\n42,63\n"
 
 

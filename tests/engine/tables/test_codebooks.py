@@ -8,7 +8,7 @@ import pytest
 from app.engine.errors import InputError
 from app.engine.tables.answers import Answers
 from app.engine.tables.codebooks import read_codebook
-from app.engine.tables.columns import Role, Source
+from app.engine.tables.columns import ColumnRole, Source
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.limits import DEFAULT_LIMITS
 from app.engine.tables.reading import read_table, retrace
@@ -187,4 +187,4 @@ def test_a_reading_with_a_codebook_is_rebuilt_without_its_file(read, upload, tmp
     rebuilt = rebuild_table(upload, read_description(tmp_path / "kept"), DEFAULT_LIMITS)
     assert (rebuilt.columns, rebuilt.answers) == (table.columns, table.answers)
     assert rebuilt.marks.equals(table.marks)
-    assert rebuilt.column("rec").role is Role.IDENTIFIER
+    assert rebuilt.column("rec").role is ColumnRole.IDENTIFIER

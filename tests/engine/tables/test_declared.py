@@ -12,7 +12,7 @@ from app.engine.detect.clusters.outcomes import outcome_classes
 from app.engine.errors import InputError
 from app.engine.tables.answers import Answers, ColumnAnswers
 from app.engine.tables.changes import parse_entry
-from app.engine.tables.columns import Kind, Mark, Role, Source
+from app.engine.tables.columns import ColumnRole, Kind, Mark, Source
 from app.engine.tables.declarations import Declaration
 from app.engine.tables.frames import table_from_frame
 from app.engine.tables.showing import shown_value, shown_with_code
@@ -92,18 +92,18 @@ def test_an_answer_wins_over_a_declaration_and_a_remembered_one_does_not(one):
     said = {"q": ColumnAnswers(measure="weight", unit="lb")}
     field, values = number("Weight (kg)"), around(150, 12)
     assert one(field, values, Answers(columns=said)).column("q").symbol == "lb"
-    for other in (said["q"], ColumnAnswers(measure=""), ColumnAnswers(role=Role.CATEGORY)):
+    for other in (said["q"], ColumnAnswers(measure=""), ColumnAnswers(role=ColumnRole.CATEGORY)):
         assert one(field, values, Answers(remembered={"q": other})).column("q").symbol == "kg"
     secret = {"label": "Town", "identifier": "y"}
-    shown = Answers(columns={"q": ColumnAnswers(role=Role.CATEGORY)})
-    assert one(secret, ["Ely", "Bath"] * 9).column("q").role is Role.PERSONAL
-    assert one(secret, ["Ely", "Bath"] * 9, shown).column("q").role is Role.CATEGORY
+    shown = Answers(columns={"q": ColumnAnswers(role=ColumnRole.CATEGORY)})
+    assert one(secret, ["Ely", "Bath"] * 9).column("q").role is ColumnRole.PERSONAL
+    assert one(secret, ["Ely", "Bath"] * 9, shown).column("q").role is ColumnRole.CATEGORY
 
 
 def test_a_declared_number_is_a_measurement_however_it_looks(one):
     for values in ([0, 1, 2] * 20, list(range(1, 61))):
         column = one(number("Falls"), values).column("q")
-        assert (column.role, column.sources.role) == (Role.MEASUREMENT, Source.DECLARED)
+        assert (column.role, column.sources.role) == (ColumnRole.MEASUREMENT, Source.DECLARED)
 
 
 def test_a_choice_is_a_category_whatever_its_name_and_may_be_the_outcome(one):
@@ -117,7 +117,7 @@ def test_a_choice_is_a_category_whatever_its_name_and_may_be_the_outcome(one):
 
 def test_a_raw_export_writes_the_year_first_whatever_the_validation(one, cells):
     table = one({"label": "Born", "validation": "date_dmy", "identifier": "y"}, ["1963-10-05"] * 3)
-    assert (table.column("q").role, cells(table)["q"][0]) == (Role.DATE, "1963-10-05")
+    assert (table.column("q").role, cells(table)["q"][0]) == (ColumnRole.DATE, "1963-10-05")
     # A spreadsheet has rewritten these, in an order of its own.
     table = one({"label": "Seen", "validation": "date_dmy"}, ["03/04/2020", "05/06/2020"])
     assert [question.answer for question in table.questions] == ["day_first"]

@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from app.engine.errors import InputError
-from app.engine.tables.columns import Mark, Role
+from app.engine.tables.columns import ColumnRole, Mark
 from app.engine.tables.exporting import export_table
 
 WARD = (
@@ -54,7 +54,7 @@ def test_the_completed_export_flags_each_estimate_beside_its_column(read, export
 def test_an_estimate_stays_one_when_a_completed_export_is_read_again(read, export):
     table = read("id,weight,weight_estimated\na,75,1\nb,,0\nc,70,1\n")
     assert table.cell_marks("weight").tolist() == [Mark.ESTIMATED, Mark.BLANK, Mark.ESTIMATED]
-    assert table.column("weight_estimated").role is Role.IGNORED
+    assert table.column("weight_estimated").role is ColumnRole.IGNORED
     written = export(table, (2, "weight", "74", True), (3, "weight", "68"), completed=True)
     assert written == b"id,weight,weight_estimated\na,75,1\nb,74,1\nc,68,0\n"
 

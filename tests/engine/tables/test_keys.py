@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 
 RANDOM = np.random.default_rng(0)
 SERIALS = RANDOM.integers(20_000, 90_000, 60)
@@ -49,7 +49,7 @@ def test_the_identifier_is_the_column_that_names_patients(read, columns, patient
 )
 def test_a_record_number_is_no_measurement(read, header, values):
     table = read(csv(id=range(60), **{header: values}))
-    assert table.column(header).role in (Role.IGNORED, Role.CATEGORY, Role.SITE)
+    assert table.column(header).role in (ColumnRole.IGNORED, ColumnRole.CATEGORY, ColumnRole.SITE)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_record_number_is_no_measurement(read, header, values):
     ],
 )
 def test_a_count_stays_a_measurement(read, header, values):
-    assert read(csv(id=range(60), **{header: values})).column(header).role is Role.MEASUREMENT
+    assert read(csv(id=range(60), **{header: values})).column(header).role is ColumnRole.MEASUREMENT
 
 
 def test_readings_of_one_visit_are_joined_by_patient_and_time_point(read, cells):
@@ -90,4 +90,4 @@ def test_one_patients_monitor_is_still_joined_by_time(read):
 @pytest.mark.parametrize("unit", ["%", " mg"])
 def test_consecutive_amounts_are_no_numbering(read, unit):
     table = read("\n".join(["share,arm", *(f"{n}{unit},{'ab'[n % 2]}" for n in range(21, 61))]))
-    assert table.column("share").role is Role.MEASUREMENT
+    assert table.column("share").role is ColumnRole.MEASUREMENT

@@ -1,6 +1,6 @@
 import pytest
 
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 
 SURNAMES = ["Smith", "Okafor", "Novak", "Haddad", "Jones", "Silva", "Weber", "Rossi"]
 
@@ -24,7 +24,7 @@ def ward(header, values, visits=1):
 )
 def test_names_are_personal_under_any_header(read, header, shape, visits):
     table = read(ward(header, map(shape.format, SURNAMES), visits))
-    assert table.column(header).role is Role.PERSONAL
+    assert table.column(header).role is ColumnRole.PERSONAL
 
 
 @pytest.mark.parametrize(
@@ -36,10 +36,10 @@ def test_names_are_personal_under_any_header(read, header, shape, visits):
     ],
 )
 def test_diagnoses_and_places_are_not_names(read, labels):
-    assert read(ward("Where", labels * 4)).column("Where").role is Role.CATEGORY
+    assert read(ward("Where", labels * 4)).column("Where").role is ColumnRole.CATEGORY
 
 
 def test_dates_of_birth_are_said_to_identify_people_and_stay_dates(read, told):
     table = read("id,DOB\na,1950-03-14\nb,1961-07-22\n")
-    assert table.column("DOB").role is Role.DATE
+    assert table.column("DOB").role is ColumnRole.DATE
     assert "Dates of birth can identify people" in told(table)

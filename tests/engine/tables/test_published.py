@@ -3,7 +3,7 @@
 import pytest
 
 from app.engine.measures.measure import Zero
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.reading import read_table
 
 
@@ -58,11 +58,11 @@ def test_pima_has_652_zeros_that_mean_missing_and_real_zero_pregnancies(publishe
 def test_age_in_days_and_graded_cholesterol_are_told_from_their_values(published):
     table = published("cardio_train.csv")
     assert table.column("age").symbol == "days"
-    assert {table.column(name).role for name in ("cholesterol", "gluc")} == {Role.CATEGORY}
+    assert {table.column(name).role for name in ("cholesterol", "gluc")} == {ColumnRole.CATEGORY}
 
 
 def test_columns_that_identify_people_are_kept_apart(published):
-    personal = published("redcap-clinical-trial-1.csv").with_role(Role.PERSONAL)
+    personal = published("redcap-clinical-trial-1.csv").with_role(ColumnRole.PERSONAL)
     assert [c.name for c in personal] == ["name_last", "name_first", "address", "phone", "email"]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine import check
-from app.engine.tables.columns import Kind, Role, Source
+from app.engine.tables.columns import ColumnRole, Kind, Source
 from app.engine.tables.reading import read_table
 
 
@@ -80,13 +80,13 @@ def test_demographics_give_the_unit_of_age_and_dates_that_are_only_years(read):
 
 def test_the_same_names_mean_nothing_outside_a_domain(read):
     table = read("\n".join(["id,LBSEQ2,LBDY", *(f"P{n},1,{n * 1.5}" for n in range(30))]))
-    assert table.column("LBDY").role is Role.MEASUREMENT
+    assert table.column("LBDY").role is ColumnRole.MEASUREMENT
 
 
 def test_the_cdisc_pilots_domains_are_read_as_they_are_documented(public_data):
     people = read_table(public_data / "wild" / "dm.xpt")
     assert (people.row_count, measures(people)) == (306, {"AGE": ("age", "years")})
-    assert people.column("SITEID").role is Role.SITE
+    assert people.column("SITEID").role is ColumnRole.SITE
     vitals = read_table(public_data / "wild" / "vs.xpt")
     assert set(measures(vitals).values()) == {
         ("height", "in"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from app.engine.tables.answers import Answers
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.sites import sites_of
 
 TOWNS = ["York", "Hull", "Bath"] * 10
@@ -45,7 +45,7 @@ def test_the_site_is_guessed_from_the_whole_header_and_the_values(read, columns,
 
 def test_a_named_site_takes_the_role_from_the_guessed_one(read):
     table = read(csv(site=TOWNS, team=[1, 2] * 15), Answers().with_roles(site="team"))
-    assert (table.site.name, table.column("site").role) == ("team", Role.CATEGORY)
+    assert (table.site.name, table.column("site").role) == ("team", ColumnRole.CATEGORY)
 
 
 def test_one_site_has_one_name_however_it_is_typed(read):

@@ -15,7 +15,7 @@ import pytest
 
 from app.engine import check
 from app.engine.tables.answers import Answers
-from app.engine.tables.columns import Kind, Mark, Role
+from app.engine.tables.columns import ColumnRole, Kind, Mark
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.formats.opening import open_grid
 from app.engine.tables.limits import DEFAULT_LIMITS
@@ -194,7 +194,7 @@ def test_a_measurement_labelled_as_not_measured_is_missing(stored):
     columns = {"weight": [999, *range(60, 89)], "sex": [9, *[1, 2] * 14, 1]}
     table = stored("dta", columns, variable_value_labels=labels)
     assert np.nanmax(table.numbers("weight")) == 88
-    assert (table.column("sex").role, table.numbers("sex")[0]) == (Role.CATEGORY, 9)
+    assert (table.column("sex").role, table.numbers("sex")[0]) == (ColumnRole.CATEGORY, 9)
 
 
 def test_the_first_edition_reads_the_cells_that_the_first_release_did(stored, upload):

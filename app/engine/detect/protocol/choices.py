@@ -11,7 +11,7 @@ from app.engine.detect.findings import Cause
 from app.engine.detect.protocol.breaches import BREACH, count, flag_breaches
 from app.engine.detect.records.flags import CERTAIN
 from app.engine.detect.records.keys import encode
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.dates import read_date
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.numbers import read_number
@@ -97,7 +97,9 @@ def without_declared_answers(table: Table, findings: pd.DataFrame) -> pd.DataFra
     """A rare answer is no stray code or misspelling. A measurement's labels are another matter."""
     kept, rows = np.ones(len(findings), bool), findings["row"].to_numpy()
     for column in table.columns:
-        is_list = column.declared.datatype is Datatype.CHOICE or column.role is not Role.MEASUREMENT
+        is_list = (
+            column.declared.datatype is Datatype.CHOICE or column.role is not ColumnRole.MEASUREMENT
+        )
         if column.declared.choices and is_list:
             strays = (findings["column"] == column.name) & findings["cause"].isin(_STRAYS)
             if len(lines := np.flatnonzero(strays & (rows > 0))):

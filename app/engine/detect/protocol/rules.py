@@ -32,7 +32,7 @@ from app.engine.detect.protocol.breaches import (
     values_read,
 )
 from app.engine.tables.changes import apply_changes
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 from app.engine.wording import counted
 
@@ -208,7 +208,7 @@ class _Blame:
 
     def _may_be_named(self, column: Column) -> bool:
         is_context = (column.declared.name or column.name).startswith("redcap_") or column in (
-            self._operands.event_column if column.role is Role.VISIT else None,
+            self._operands.event_column if column.role is ColumnRole.VISIT else None,
             self._operands.table.site,
         )
         return column.is_shown and (not is_context or column.kind is Kind.DATE)

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from app.engine.detect.findings import CODE_PATTERN, Cause
-from app.engine.detect.records.flags import Verdict, checked_columns, flag_values
+from app.engine.detect.records.flags import Fault, checked_columns, flag_values
 from app.engine.detect.records.keys import encode
 from app.engine.plausibility.codes import AMONG_ANSWERS, EVIDENT_AMONG_ANSWERS
-from app.engine.tables.columns import CATEGORIES, Column, Kind, Role
+from app.engine.tables.columns import CATEGORIES, Column, ColumnRole, Kind
 from app.engine.tables.sparse import held_cells
 from app.engine.tables.table import Table
 from app.engine.wording import listed, plain_number
@@ -34,7 +34,7 @@ def find_stray_codes(table: Table) -> Iterator[pd.DataFrame]:
 
 def coded_columns(table: Table) -> list[Column]:
     columns = checked_columns(table, Kind.NUMBER, Kind.CATEGORY)
-    return [column for column in columns if column.role in (*CATEGORIES, Role.OUTCOME)]
+    return [column for column in columns if column.role in (*CATEGORIES, ColumnRole.OUTCOME)]
 
 
 def has_too_many(table: Table, column: Column) -> bool:
@@ -45,16 +45,16 @@ def has_too_many(table: Table, column: Column) -> bool:
     return bool(np.count_nonzero(~np.isnan(distinct)) > MOST_CODES)
 
 
-def _among_words(labels: list[str]) -> dict[int, Verdict]:
+def _among_words(labels: list[str]) -> dict[int, Fault]:
     spelt = {plain_number(code) for code in (*EVIDENT_AMONG_ANSWERS, -1)}
     if any(label.isdigit() for label in set(labels) - spelt):
         return {}
     reason = "This number among words is probably a code for missing."
-    verdict = Verdict(0.9, Cause.MISSING_CODE, reason, CODE_PATTERN)
+    verdict = Fault(0.9, Cause.MISSING_CODE, reason, CODE_PATTERN)
     return {index: verdict for index, label in enumerate(labels) if label in spelt}
 
 
-def _among_codes(tally: dict[float, int]) -> dict[float, Verdict]:
+def _among_codes(tally: dict[float, int]) -> dict[float, Fault]:
     total = sum(tally.values())
     ordinary = {value: count for value, count in tally.items() if value not in AMONG_ANSWERS}
     rare = {value for value, count in ordinary.items() if count <= max(1, 0.005 * total)}
@@ -72,7 +72,7 @@ def _among_codes(tally: dict[float, int]) -> dict[float, Verdict]:
         verdicts |= {value: _stray(value, real) for value in strays if total >= 10}
     if real == {0, 1, 2} and 200 * tally[2] <= total and 20 * tally[2] <= min(tally[0], tally[1]):
         reason = "Nearly every other row holds 0 or 1."
-        verdicts[2] = Verdict(0.4, Cause.UNKNOWN, reason, "unlike the column's codes")
+        verdicts[2] = Fault(0.4, Cause.UNKNOWN, reason, "unlike the column's codes")
     return {value: verdict for value, verdict in verdicts.items() if verdict}
 
 
@@ -85,7 +85,7 @@ def _connected(common: set[float], rare: set[float]) -> set[float]:
     return real
 
 
-def _missing(value: float, share: float, real: set[float]) -> Verdict | None:
+def _missing(value: float, share: float, real: set[float]) -> Fault | None:
     if value < 0:
         # -1 is also the low end of scales such as worse, same, better.
         apart = min(real) >= 0 and (
@@ -97,18 +97,18 @@ def _missing(value: float, share: float, real: set[float]) -> Verdict | None:
         return None
     evident = value in EVIDENT_AMONG_ANSWERS
     reason = f"Probably a code for missing: the column's codes are {_described(real)}."
-    return Verdict(0.95 if evident else 0.75, Cause.MISSING_CODE, reason, CODE_PATTERN)
+    return Fault(0.95 if evident else 0.75, Cause.MISSING_CODE, reason, CODE_PATTERN)
 
 
-def _stray(value: float, real: set[float]) -> Verdict:
+def _stray(value: float, real: set[float]) -> Fault:
     codes = _described(real)
     if value / 11 in real and max(real) <= 6:
         meant = plain_number(value / 11)
         reason = f"Probably a key pressed twice: {meant}."
-        return Verdict(0.9, Cause.DIGITS, reason, "typed twice", meant)
+        return Fault(0.9, Cause.DIGITS, reason, "typed twice", meant)
     score = 0.85 if len(real) == 2 else 0.6 if value % 1 or value < 0 else 0.35
     reason = f"The column's other codes are {codes}."
-    return Verdict(score, Cause.UNKNOWN, reason, "unlike the column's codes")
+    return Fault(score, Cause.UNKNOWN, reason, "unlike the column's codes")
 
 
 def _described(codes: set[float]) -> str:

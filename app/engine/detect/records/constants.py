@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app.engine.detect.findings import Cause
-from app.engine.detect.records.flags import Verdict, flag_values
+from app.engine.detect.records.flags import Fault, flag_values
 from app.engine.sampling import RowSample
 from app.engine.tables.columns import Column, Mark
 from app.engine.tables.table import Table
@@ -42,7 +42,7 @@ def sampled_columns(table: Table) -> list[Column]:
     return [column for column, positions in cells if len(rows.among(positions)) < len(positions)]
 
 
-def _spikes(column: Column, sample: NDArray[np.float64]) -> Iterator[tuple[float, Verdict]]:
+def _spikes(column: Column, sample: NDArray[np.float64]) -> Iterator[tuple[float, Fault]]:
     values, counts = np.unique(sample, return_counts=True)
     if len(values) < _LEAST_DISTINCT:
         return
@@ -88,6 +88,6 @@ def _is_central(value: float, sample: NDArray[np.float64]) -> bool:
     return bool(low <= value <= high or abs(value - others.mean()) <= 0.1 * (high - low))
 
 
-def _verdict(value: float, score: float, how: str) -> Verdict:
+def _verdict(value: float, score: float, how: str) -> Fault:
     reason = f"Probably filled in rather than measured: {plain_number(value)} {how}."
-    return Verdict(score, Cause.FILLED_CONSTANT, reason, "filled in rather than measured")
+    return Fault(score, Cause.FILLED_CONSTANT, reason, "filled in rather than measured")

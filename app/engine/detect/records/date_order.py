@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from app.engine.arrays import Indexes, Mask
 from app.engine.detect.records.date_slips import Span, as_date, date_verdict, readings
-from app.engine.detect.records.flags import CERTAIN, Verdict, flag_values
+from app.engine.detect.records.flags import CERTAIN, Fault, flag_values
 from app.engine.detect.records.headers import Topic, topic_of
 from app.engine.sampling import sample_positions
-from app.engine.tables.columns import Column, Role
+from app.engine.tables.columns import Column, ColumnRole
 from app.engine.tables.table import Table
 
 _SAMPLE = 5_000
@@ -55,7 +55,7 @@ def find_dates_out_of_order(table: Table, days: Mapping[Column, Days]) -> Iterat
     trusted = np.array(list(days.values()), np.float32)
     sample = trusted[:, _sample_rows(trusted)].copy()
     pairs = _screen_pairs(columns, sample)
-    verdicts: dict[int, dict[int, Verdict]] = defaultdict(dict)
+    verdicts: dict[int, dict[int, Fault]] = defaultdict(dict)
     for early, late in pairs.closest_first():
         if not (pairs.is_short[early, late] or (trusted[late] < trusted[early]).any()):
             continue
@@ -154,7 +154,10 @@ def _span(days: Days) -> Span:
 def _must_precede(early: Column, late: Column) -> bool:
     first, second = topic_of(early), topic_of(late)
     if first is Topic.BIRTH:
-        return second in (Topic.ADMISSION, Topic.DISCHARGE, Topic.DEATH) or late.role is Role.VISIT
+        return (
+            second in (Topic.ADMISSION, Topic.DISCHARGE, Topic.DEATH)
+            or late.role is ColumnRole.VISIT
+        )
     # A discharge can be recorded after a death.
     return first is Topic.ADMISSION and second in (Topic.DISCHARGE, Topic.DEATH)
 
@@ -183,7 +186,7 @@ def _nearly_always_precedes(gaps: Days) -> bool:
 
 def _verdicts(
     order: _Order, early: int, late: int, days: Days, pairs: _Pairs
-) -> Iterator[tuple[int, int, Verdict]]:
+) -> Iterator[tuple[int, int, Fault]]:
     """The column, the row and the verdict of each date that this pair shows to be wrong."""
     gaps, places = days[late] - days[early], {order.early: early, order.late: late}
     for row in np.flatnonzero(gaps < 0).tolist():
@@ -202,7 +205,7 @@ def _verdicts(
 
 def _blame(
     order: _Order, early: int, late: int, score: float, lead: int = 0
-) -> tuple[Column, Verdict]:
+) -> tuple[Column, Fault]:
     """The date that contradicts more others, or that one slip would explain, or else the later.
 
     `lead` is how many more the early date contradicts.

@@ -9,7 +9,7 @@ from datetime import date
 from functools import cache
 
 from app.engine.detect.findings import RIVAL_SEPARATOR, Cause
-from app.engine.detect.records.flags import Verdict
+from app.engine.detect.records.flags import Fault
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _YEAR = 365.2425
@@ -68,11 +68,11 @@ def _years_meant(year: int) -> list[int]:
     return sorted(years - {year})
 
 
-def date_verdict(score: float, problem: str, pattern: str, fitting: list[Reading]) -> Verdict:
+def date_verdict(score: float, problem: str, pattern: str, fitting: list[Reading]) -> Fault:
     """A verdict that suggests a date only where a single one fits."""
     dates = [str(as_date(reading.day)) for reading in fitting]
     if len(fitting) == 1:
         reason = f"{problem}; probably {fitting[0].slip}: {dates[0]}."
-        return Verdict(score, Cause.DATE, reason, pattern, dates[0])
+        return Fault(score, Cause.DATE, reason, pattern, dates[0])
     rivals = RIVAL_SEPARATOR.join(dates) if len(dates) <= 3 else ""
-    return Verdict(score, Cause.DATE, f"{problem}.", pattern, rivals=rivals)
+    return Fault(score, Cause.DATE, f"{problem}.", pattern, rivals=rivals)

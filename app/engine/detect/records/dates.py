@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from app.engine.detect.findings import Cause
 from app.engine.detect.records.date_order import find_dates_out_of_order
 from app.engine.detect.records.date_slips import Span, as_date, date_verdict, day_number, readings
-from app.engine.detect.records.flags import CERTAIN, LIKELY, Verdict, checked_columns, flag_values
+from app.engine.detect.records.flags import CERTAIN, LIKELY, Fault, checked_columns, flag_values
 from app.engine.detect.records.half_converted import find_half_converted_dates
 from app.engine.detect.records.headers import Topic, topic_of
 from app.engine.detect.records.keys import BLANK, cell_keys
@@ -30,7 +30,7 @@ _PLACEHOLDERS = {
         *("2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"),
     )
 }
-_PLACEHOLDER = Verdict(
+_PLACEHOLDER = Fault(
     0.97,
     Cause.MISSING_CODE,
     "This date is probably a placeholder for an unknown one.",
@@ -52,7 +52,7 @@ def find_wrong_dates(table: Table) -> Iterator[pd.DataFrame]:
     yield from find_dates_out_of_order(table, trusted)
 
 
-def _verdicts(column: Column, known: NDArray[np.float64]) -> dict[float, Verdict]:
+def _verdicts(column: Column, known: NDArray[np.float64]) -> dict[float, Fault]:
     days, counts = np.unique(known, return_counts=True)
     special = np.isin(days, list(_PLACEHOLDERS))
     period = _period(days[~special], counts[~special])

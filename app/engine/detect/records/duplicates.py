@@ -27,7 +27,7 @@ from app.engine.detect.records.keys import (
 )
 from app.engine.detect.records.patients import Patients, are_exceptions, repeats
 from app.engine.sampling import sample_positions
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 
 _SAMPLE = 30_000
@@ -71,7 +71,9 @@ def find_duplicate_rows(
 
 def _compared_columns(table: Table) -> tuple[list[Column], Keys]:
     """One column's keys are held at a time, since a table may be larger than memory."""
-    compared = [c for c in table.columns if c.role not in (Role.IDENTIFIER, Role.IGNORED)]
+    compared = [
+        c for c in table.columns if c.role not in (ColumnRole.IDENTIFIER, ColumnRole.IGNORED)
+    ]
     columns = [column for column in compared if column.kind is not Kind.TEXT]
     keys = hash_rows(table, columns)
     texts = [column for column in compared if column.kind is Kind.TEXT]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from app.engine.detect.findings import Cause, Level, make_findings
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.origins import line_noun, lines_at
 from app.engine.tables.table import Table
 
@@ -23,7 +23,7 @@ Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Fault:
     """What is wrong with a cell, or with every cell that holds one value."""
 
     score: float
@@ -38,7 +38,7 @@ class Verdict:
 
 def checked_columns(table: Table, *kinds: Kind) -> list[Column]:
     """The columns of these kinds whose values may appear in a finding."""
-    unchecked = (Role.IDENTIFIER, Role.NOTE, Role.PERSONAL, Role.IGNORED)
+    unchecked = (ColumnRole.IDENTIFIER, ColumnRole.NOTE, ColumnRole.PERSONAL, ColumnRole.IGNORED)
     return [c for c in table.columns if c.kind in kinds and c.role not in unchecked]
 
 
@@ -62,7 +62,7 @@ def flag(
 
 
 def flag_values(
-    table: Table, name: str, keys: NDArray[Any], verdicts: Mapping[Any, Verdict]
+    table: Table, name: str, keys: NDArray[Any], verdicts: Mapping[Any, Fault]
 ) -> Iterator[pd.DataFrame]:
     """Findings about each cell whose entry in `keys` has a verdict."""
     if not verdicts:
@@ -72,7 +72,7 @@ def flag_values(
     which = which[positions]
     columns = {
         field.name: _spread([getattr(verdict, field.name) for verdict in verdicts.values()], which)
-        for field in fields(Verdict)
+        for field in fields(Fault)
     }
     yield flag(table, name, positions, **columns)
 

@@ -16,7 +16,7 @@ from app.engine.detect.records.patients import (
     damaged_identifiers,
     repeats,
 )
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 from app.engine.tables.table import Table
 
 _AGE_SLACK_YEARS = 2
@@ -28,7 +28,7 @@ def find_identifier_faults(
     table: Table, patients: Patients, copies: NDArray[np.bool_], wrong: pd.DataFrame
 ) -> Iterator[pd.DataFrame]:
     """`copies` are the rows already found to be duplicates, and `wrong` the cells found wrong."""
-    for column in table.with_role(Role.IDENTIFIER):
+    for column in table.with_role(ColumnRole.IDENTIFIER):
         yield from _damaged(table, column)
     returning = repeats(patients.first_of_patient) & ~copies
     if table.identifier is None or not returning.any():
@@ -95,7 +95,7 @@ def _fixed_columns(table: Table) -> list[Column]:
     return [
         column
         for column in columns
-        if column.role is not Role.MEASUREMENT
+        if column.role is not ColumnRole.MEASUREMENT
         and topic_of(column) is (Topic.BIRTH if column.kind is Kind.DATE else Topic.SEX)
     ]
 

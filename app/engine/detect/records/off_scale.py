@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine.detect.findings import Cause
-from app.engine.detect.records.flags import Verdict, flag_values
+from app.engine.detect.records.flags import Fault, flag_values
 from app.engine.measures.measure import Critical
 from app.engine.plausibility.limits import HIGH, LOW, critical_side
 from app.engine.tables.columns import Column, Mark
@@ -25,20 +25,20 @@ OFF_THE_SCALE = f"(?i){_HIGH}|{_LOW}|{_EITHER_END}|{_A_RESULT}"
 
 _PROBABLY_REAL = 0.1
 _JUST_PAST = 0.005  # A bound in another unit is rounded: <3.0 mmol/L stands for <54 mg/dL.
-_INFORMATION = Verdict(
+_INFORMATION = Fault(
     _PROBABLY_REAL,
     Cause.UNREADABLE,
     "These words are a result in themselves, so they are kept as typed.",
     "like a result in words",
 )
-_CRITICAL_WORDS = Verdict(
+_CRITICAL_WORDS = Fault(
     _PROBABLY_REAL,
     Cause.UNREADABLE,
     "These words say that the result was off the scale, which may be critical.",
     "off the scale",
     critical=True,
 )
-_CRITICAL_BOUND = Verdict(
+_CRITICAL_BOUND = Fault(
     _PROBABLY_REAL,
     Cause.EXTREME,
     "The result is beyond what the test can measure, and in the critical range.",
@@ -61,7 +61,7 @@ def find_critical_bounds(table: Table) -> Iterator[pd.DataFrame]:
             yield from flag_values(table, column.name, urgent, {True: _CRITICAL_BOUND})
 
 
-def words_verdict(text: str, column: Column) -> Verdict | None:
+def words_verdict(text: str, column: Column) -> Fault | None:
     """None where the words say nothing of the result. An undetectable troponin is not critical."""
     if not re.search(OFF_THE_SCALE, text):
         return None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from app.engine.detect.records.headers import Topic, topic_of
 from app.engine.detect.records.keys import Keys, cell_keys, encode, first_positions, row_keys
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.meaning.vocabulary import names_visit
 from app.engine.tables.table import Table
 
@@ -77,8 +77,8 @@ def _identifier_keys(table: Table, column: Column) -> Keys:
 
 
 def _visit_columns(table: Table) -> tuple[Column, ...]:
-    dates = [c for c in table.with_role(Role.DATE) if c.kind is Kind.DATE]
+    dates = [c for c in table.with_role(ColumnRole.DATE) if c.kind is Kind.DATE]
     events = [column for column in dates if topic_of(column) not in (Topic.BIRTH, Topic.DEATH)]
     # REDCap tells a patient's rows apart by event, instrument and instance together.
-    named = [c for c in table.with_role(Role.CATEGORY) if names_visit(c.name)]
-    return (*(table.with_role(Role.VISIT) or events), *named)
+    named = [c for c in table.with_role(ColumnRole.CATEGORY) if names_visit(c.name)]
+    return (*(table.with_role(ColumnRole.VISIT) or events), *named)

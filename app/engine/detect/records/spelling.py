@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from app.engine.arrays import Indexes
 from app.engine.detect.findings import Cause
-from app.engine.detect.records.flags import WORTH_LISTING, Verdict, checked_columns, flag_values
+from app.engine.detect.records.flags import WORTH_LISTING, Fault, checked_columns, flag_values
 from app.engine.detect.records.keys import Keys, encode
 from app.engine.tables.columns import Column, Kind
 from app.engine.tables.table import Table
@@ -51,7 +51,7 @@ def has_many_common(counts: Indexes) -> bool:
     return bool(np.count_nonzero(counts >= _TIMES_COMMONER) > MOST_COMMON)
 
 
-def _verdicts(labels: list[str], counts: np.ndarray) -> dict[int, Verdict]:
+def _verdicts(labels: list[str], counts: np.ndarray) -> dict[int, Fault]:
     common = np.argsort(-counts, kind="stable")[:MOST_COMMON]
     common = common[counts[common] >= _TIMES_COMMONER]
     if not len(common):
@@ -72,7 +72,7 @@ def _verdicts(labels: list[str], counts: np.ndarray) -> dict[int, Verdict]:
         score = _slip_probability(labels[rare], labels[meant], choices) * ratio / (ratio + 1)
         if score >= WORTH_LISTING:
             reason = f"Probably a misspelling of “{labels[meant]}”."
-            verdicts[int(rare)] = Verdict(score, Cause.SPELLING, reason, "misspelt", labels[meant])
+            verdicts[int(rare)] = Fault(score, Cause.SPELLING, reason, "misspelt", labels[meant])
     return verdicts
 
 

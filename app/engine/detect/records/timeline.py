@@ -9,7 +9,7 @@ from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.detect.records.headers import Topic, topic_of
 from app.engine.detect.records.patients import first_of_patients
 from app.engine.detect.records.schedule import scheduled_times
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.showing import shown_visit
 from app.engine.tables.table import Table
@@ -72,13 +72,16 @@ def clock_column(table: Table) -> Column | None:
     """The date that says when a row's values were taken: the visit, a sample's, or the first."""
     dates = [
         column
-        for column in (*table.with_role(Role.VISIT), *table.with_role(Role.DATE))
+        for column in (*table.with_role(ColumnRole.VISIT), *table.with_role(ColumnRole.DATE))
         if column.kind is Kind.DATE
         and topic_of(column) not in _NO_CLOCK
         and not words.says(words.EXPORT_TIME, column.name)
     ]
     dates.sort(
-        key=lambda column: (column.role is not Role.VISIT, not words.says(words.TAKEN, column.name))
+        key=lambda column: (
+            column.role is not ColumnRole.VISIT,
+            not words.says(words.TAKEN, column.name),
+        )
     )
     filled = [np.count_nonzero(table.cell_marks(c.name) == Mark.VALUE) for c in dates]
     return next((c for c, n in zip(dates, filled, strict=True) if n > max(filled) / 2), None)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine.detect.findings import Cause
-from app.engine.detect.records.flags import CERTAIN, Verdict, checked_columns, flag_values
+from app.engine.detect.records.flags import CERTAIN, Fault, checked_columns, flag_values
 from app.engine.detect.records.keys import encode
 from app.engine.detect.records.off_scale import words_verdict
 from app.engine.measures.measure import Range
@@ -38,8 +38,8 @@ _YEAR_MONTH_DAY = re.compile(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})")
 
 _ZERO_OR_ONE = Range(0, 1)
 _MADE_A_DATE = "turned into a date"
-_NO_NUMBER = Verdict(CERTAIN, Cause.UNREADABLE, "This cannot be read as a number.", "unreadable")
-_NO_DATE = Verdict(CERTAIN, Cause.DATE, "There is no such date.", "impossible as a date")
+_NO_NUMBER = Fault(CERTAIN, Cause.UNREADABLE, "This cannot be read as a number.", "unreadable")
+_NO_DATE = Fault(CERTAIN, Cause.DATE, "There is no such date.", "impossible as a date")
 
 
 def find_unreadable_cells(table: Table) -> Iterator[pd.DataFrame]:
@@ -79,10 +79,10 @@ def _believable(numbers: np.ndarray, column: Column) -> Range:
     return Range(low - (high - low) / 2, high + (high - low) / 2)
 
 
-def _number_verdict(text: str, column: Column, believable: Range) -> Verdict:
+def _number_verdict(text: str, column: Column, believable: Range) -> Fault:
     if (code := _ANSWERS.get(text.casefold())) and believable == _ZERO_OR_ONE:
         reason = f"Probably {code}: the column's other answers are 0 and 1."
-        return Verdict(CERTAIN, Cause.UNREADABLE, reason, "typed as a word", code)
+        return Fault(CERTAIN, Cause.UNREADABLE, reason, "typed as a word", code)
     for value, slip, pattern in _readings(text, column) if len(text) <= _LONGEST_SLIP else ():
         if not believable.excludes(value):
             suggestion = plain_number(value)
@@ -90,11 +90,11 @@ def _number_verdict(text: str, column: Column, believable: Range) -> Verdict:
             found = column.assess(np.array([value]))
             certain = pattern != _MADE_A_DATE and not (found.unusual[0] or found.critical[0])
             reason = f"Probably {slip}: {suggestion}."
-            return Verdict(CERTAIN, Cause.UNREADABLE, reason, pattern, suggestion, certain=certain)
+            return Fault(CERTAIN, Cause.UNREADABLE, reason, pattern, suggestion, certain=certain)
     return _remark_verdict(text, column, believable) or words_verdict(text, column) or _NO_NUMBER
 
 
-def _remark_verdict(text: str, column: Column, believable: Range) -> Verdict | None:
+def _remark_verdict(text: str, column: Column, believable: Range) -> Fault | None:
     """One number among words, as in `7.1 haemolysed`. Only a person can weigh the words."""
     found = _REMARKED.fullmatch(text) if len(text) <= _LONGEST_REMARK else None
     number = read_number(found["number"]) if found else None
@@ -108,7 +108,7 @@ def _remark_verdict(text: str, column: Column, believable: Range) -> Verdict | N
         return None
     beyond = math.nextafter(value, {"<": -math.inf, ">": math.inf}.get(number.bound, value))
     suggestion = number.bound + plain_number(value)
-    return Verdict(
+    return Fault(
         0.6,
         Cause.UNREADABLE,
         f"This is {suggestion} with a remark, which may cast doubt on it.",
@@ -143,7 +143,7 @@ def _readings(text: str, column: Column) -> Iterator[tuple[float, str, str]]:
         yield float(tidied), "a stray or wrong mark", "typed with a stray mark"
 
 
-def _date_verdict(text: str) -> Verdict:
+def _date_verdict(text: str) -> Fault:
     """A date that exists only with its day and month the other way round gets that suggestion."""
     if parts := _DAY_MONTH_YEAR.fullmatch(text):
         first, second, year = map(int, parts.groups())
@@ -156,4 +156,4 @@ def _date_verdict(text: str) -> Verdict:
     except ValueError:
         return _NO_DATE
     reason = f"Probably day and month swapped: {meant}."
-    return Verdict(CERTAIN, Cause.DATE, reason, "typed with day and month swapped", str(meant))
+    return Fault(CERTAIN, Cause.DATE, reason, "typed with day and month swapped", str(meant))

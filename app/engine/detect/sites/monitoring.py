@@ -15,7 +15,7 @@ from app.engine.detect.sites.periods import Calendar, compare_periods
 from app.engine.detect.sites.sample import LEAST_PATIENTS, MOST_OCCASIONS, Sample, Study
 from app.engine.detect.sites.signals import WHOLE_COHORT, Aspect, Monitoring, Signal, Tested
 from app.engine.detect.sites.values import Values
-from app.engine.tables.columns import Column, Kind, Mark, Role, name_columns
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark, name_columns
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.measured import is_doubted, written_cells
 from app.engine.tables.table import Table
@@ -73,11 +73,13 @@ def _compare(
         is_among[rows] = True
         return is_among
 
-    for column in table.with_role(Role.MEASUREMENT, Role.CATEGORY, Role.OUTCOME, Role.DATE):
+    for column in table.with_role(
+        ColumnRole.MEASUREMENT, ColumnRole.CATEGORY, ColumnRole.OUTCOME, ColumnRole.DATE
+    ):
         is_queued = mask(queued_rows[by_column.get(column.name, [])])
         if has_sites:
             yield from _compare_entries(everyone, column, is_queued)
-        if column.role is Role.MEASUREMENT and (has_sites or calendar or column.measure):
+        if column.role is ColumnRole.MEASUREMENT and (has_sites or calendar or column.measure):
             values = _values(study, column, is_queued)
             if _are_enough(values):
                 yield from _compare_values(values, calendar)

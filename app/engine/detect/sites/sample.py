@@ -16,7 +16,7 @@ from app.engine.detect.records.patients import first_of_patients
 from app.engine.detect.records.timeline import clock_column, read_times
 from app.engine.detect.sites.signals import WHOLE_COHORT, Aspect, Plot, Signal
 from app.engine.plausibility.messages import in_sentence
-from app.engine.tables.columns import Column, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Mark
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.measured import measured
 from app.engine.tables.sites import NO_SITE, sites_of
@@ -73,7 +73,7 @@ class Study:
         if age := next((column for column in table.measurements if column.is_age), None):
             found["age"] = measured(table, age)
         if sex := next(
-            (c for c in table.with_role(Role.CATEGORY) if topic_of(c) is Topic.SEX), None
+            (c for c in table.with_role(ColumnRole.CATEGORY) if topic_of(c) is Topic.SEX), None
         ):
             codes = pd.Series(cell_keys(table, sex))[table.cell_marks(sex.name) == Mark.VALUE]
             found["sex"] = (

@@ -13,7 +13,7 @@ from app.engine.study.problem import Problem
 from app.engine.study.results import Fidelity
 from app.engine.study.synthetic.fidelity import measure_fidelity
 from app.engine.study.synthetic.synthesiser import Synthesiser
-from app.engine.tables.columns import Column, Kind, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind
 
 _MOST_ROWS = 100_000
 
@@ -29,9 +29,9 @@ def augment(
 ) -> tuple[Sample, Fidelity | None]:
     """The training rows and more like them. The test rows serve only to measure closeness."""
     train, test = (problem.sample.take(part) for part in rows)
-    target = replace(problem.target, role=Role.MEASUREMENT)
+    target = replace(problem.target, role=ColumnRole.MEASUREMENT)
     if problem.classes:
-        target = Column(name=target.name, kind=Kind.CATEGORY, role=Role.CATEGORY)
+        target = Column(name=target.name, kind=Kind.CATEGORY, role=ColumnRole.CATEGORY)
     columns = (*problem.predictors, target)
     synthesiser = Synthesiser(
         arm,

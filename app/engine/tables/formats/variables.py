@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from app.engine.arrays import Floats, Mask
 from app.engine.errors import InputError
-from app.engine.tables.columns import Column, Kind, Mark, Role
+from app.engine.tables.columns import Column, ColumnRole, Kind, Mark
 from app.engine.tables.dates import DAY
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.formats.calendars import SAS_EPOCH, SPSS_EPOCH, period_numbers
@@ -136,7 +136,7 @@ def _numbers(numbers: Floats, column: Column, kind: str) -> Variable:
         values=pd.Series(numbers),
         display=displays[kind == "dta"],
         value_labels={n: label for n, (_, label) in zip(codes, choices, strict=True) if n == n},
-        is_nominal=column.role is not Role.MEASUREMENT,
+        is_nominal=column.role is not ColumnRole.MEASUREMENT,
     )
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from app.engine.tables.answers import Answers, Assumption, Question
-from app.engine.tables.columns import Kind, Role
+from app.engine.tables.columns import ColumnRole, Kind
 from app.engine.tables.grid import is_blank, text_array
 from app.engine.tables.layout import sdtm
 from app.engine.tables.layout.arrangement import (
@@ -121,7 +121,9 @@ def _recognise(table: Arrangement, answers: Answers, edition: int) -> _Long | No
     unit = next(iter(headed(words.UNIT)), None)
     kinds = {field: find_kind(profile) for field, profile in profiles.items()}
     told = (answers.about, answers.remembered_about)
-    named = [f for about in told for f in table.fields if about(f.name).role is Role.IDENTIFIER]
+    named = [
+        f for about in told for f in table.fields if about(f.name).role is ColumnRole.IDENTIFIER
+    ]
     shared = find_shared_keys(list(profiles.values()))
     patterns = [words.UNIQUE_SUBJECT, words.PATIENT_KEY, words.CHART_NUMBER, words.ANY_KEY]
     within = [field for field in headed(words.WITHIN_VISIT) if profiles[field].count]

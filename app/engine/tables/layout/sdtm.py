@@ -7,23 +7,23 @@ from dataclasses import dataclass, replace
 import pyarrow.compute as pc
 
 from app.engine.tables.answers import Assumption
-from app.engine.tables.columns import Role
+from app.engine.tables.columns import ColumnRole
 from app.engine.tables.declarations import Datatype, Declaration
 from app.engine.tables.grid import is_blank
 from app.engine.tables.layout.arrangement import Arrangement, Field
 from app.engine.wording import listed
 
-_TERM, _SET_ASIDE = Declaration(role=Role.CATEGORY), Declaration(role=Role.IGNORED)
+_TERM, _SET_ASIDE = Declaration(role=ColumnRole.CATEGORY), Declaration(role=ColumnRole.IGNORED)
 # `--` is the domain's two letters. What is derived from other cells, or only numbers the records,
 # is no measurement: it must not be estimated, nor make a patient unusual.
 _VARIABLES = {
-    "USUBJID": Declaration(role=Role.IDENTIFIER),
+    "USUBJID": Declaration(role=ColumnRole.IDENTIFIER),
     "STUDYID|DOMAIN|SUBJID|--(SEQ|GRPID|REFID|SPID|LNKID)": _SET_ASIDE,
-    "VISITNUM": Declaration(role=Role.VISIT),
-    "SITEID": Declaration(role=Role.SITE),
+    "VISITNUM": Declaration(role=ColumnRole.VISIT),
+    "SITEID": Declaration(role=ColumnRole.SITE),
     "INVID|(ACT)?ARM(CD)?|VISIT|EPOCH|TAETORD|--(TESTCD|TEST|TPTNUM|REPNUM|TOXGR)": _TERM,
     "--(LLT|PT|HLT|HLGT|BDSY|SOC)S?CD": _TERM,  # MedDRA's codes.
-    "INVNAM": Declaration(role=Role.PERSONAL),
+    "INVNAM": Declaration(role=ColumnRole.PERSONAL),
     "[A-Z]{2,5}DTC": Declaration(datatype=Datatype.PARTIAL_DATE),
     "VISITDY|--(ST|EN)?DY|--(ORNRLO|ORNRHI|STNRLO|STNRHI|LLOQ|ULOQ)": _SET_ASIDE,
 }

@@ -12,7 +12,7 @@ from app.engine.plausibility.limits import UNKNOWN_AGE
 from app.engine.plausibility.matching import are_many
 from app.engine.plausibility.slips import Slip, read_plainly
 from app.engine.tables.answers import Question
-from app.engine.tables.columns import Column, Role, Source
+from app.engine.tables.columns import Column, ColumnRole, Source
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.meaning.measures import Clues
 from app.engine.tables.meaning.styles import Remarks
@@ -34,7 +34,7 @@ def settle_codes(
     remarks: Remarks,
 ) -> list[Column]:
     """`rules` are the dictionary's, and `relations` those of them that apply to these columns."""
-    numbers = {c.name: clues[c.name].numbers for c in columns if c.role is Role.MEASUREMENT}
+    numbers = {c.name: clues[c.name].numbers for c in columns if c.role is ColumnRole.MEASUREMENT}
     held = {column.measure.key for column in columns if column.measure}
     orders = [rule for rule in rules if rule.kind is RelationKind.ABOVE]
     unpaired = {key for rule in orders if rule.subject not in held for key in rule.others}

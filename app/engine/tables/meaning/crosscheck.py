@@ -14,7 +14,7 @@ from app.engine.plausibility.limits import assess
 from app.engine.plausibility.matching import Fit, Match, are_many
 from app.engine.plausibility.messages import unit_words
 from app.engine.plausibility.relations import comparisons, is_broken
-from app.engine.tables.columns import Column, Kind, Role, Source
+from app.engine.tables.columns import Column, ColumnRole, Kind, Source
 from app.engine.tables.meaning.measures import Clues, Guess, guess_measure
 from app.engine.tables.meaning.profile import row_sample, shared_rows
 
@@ -268,7 +268,7 @@ def _sample(clues: Clues, match: Match, rows: Indexes | None = None) -> Floats:
     column = Column(
         name=clues.profile.name,
         kind=Kind.NUMBER,
-        role=Role.MEASUREMENT,
+        role=ColumnRole.MEASUREMENT,
         measure=match.measure,
         unit=match.unit,
         decimal_mark=clues.decimal_mark,

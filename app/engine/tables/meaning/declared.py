@@ -10,7 +10,7 @@ import numpy as np
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.words import fold
 from app.engine.plausibility.codes import ONLY_REDCAP_CODES, redcap_code
-from app.engine.tables.columns import ONE_COLUMN_ONLY, Column, Kind, Role
+from app.engine.tables.columns import ONE_COLUMN_ONLY, Column, ColumnRole, Kind
 from app.engine.tables.dates import count_serials
 from app.engine.tables.declarations import (
     DATES,
@@ -35,12 +35,12 @@ from app.engine.wording import plain_number
 _UNIT_IN_LABEL = re.compile(r"(?: [(\[] ?([^()\[\]]+?) ?[)\]]|(?: in|,) (\S+?))[?:.]?$")
 _UNIT_IN_NOTE = re.compile(r"(?:(?:\w+ )?in |units? ?[:=] ?)?[(\[]?([^()\[\],;]+)", re.IGNORECASE)
 _ROLES_OF_DATATYPES = {
-    Datatype.TEXT: Role.NOTE,
-    Datatype.INTEGER: Role.MEASUREMENT,
-    Datatype.NUMBER: Role.MEASUREMENT,
-    Datatype.DATE: Role.DATE,
-    Datatype.PARTIAL_DATE: Role.DATE,
-    Datatype.CHOICE: Role.CATEGORY,
+    Datatype.TEXT: ColumnRole.NOTE,
+    Datatype.INTEGER: ColumnRole.MEASUREMENT,
+    Datatype.NUMBER: ColumnRole.MEASUREMENT,
+    Datatype.DATE: ColumnRole.DATE,
+    Datatype.PARTIAL_DATE: ColumnRole.DATE,
+    Datatype.CHOICE: ColumnRole.CATEGORY,
 }
 
 
@@ -136,8 +136,8 @@ def _count(profile: Profile, texts: Iterable[str]) -> int:
 
 
 def declared_roles(
-    profiles: Sequence[Profile], kinds: Mapping[str, Kind], given: Mapping[str, Role]
-) -> dict[str, Role]:
+    profiles: Sequence[Profile], kinds: Mapping[str, Kind], given: Mapping[str, ColumnRole]
+) -> dict[str, ColumnRole]:
     """The roles that declarations fix, for the columns that a person gave none."""
     roles = dict(given)
     by_precedence = sorted(profiles, key=lambda profile: profile.field.declared.name != EVENT)
@@ -148,23 +148,26 @@ def declared_roles(
     return {name: role for name, role in roles.items() if name not in given}
 
 
-def _possible_roles(profile: Profile, kind: Kind) -> tuple[Role, ...]:
+def _possible_roles(profile: Profile, kind: Kind) -> tuple[ColumnRole, ...]:
     """The first that no other column has is its role."""
     declared = profile.field.declared
     if declared.is_record_id:
-        return Role.IDENTIFIER, Role.PERSONAL if declared.identifies else Role.IGNORED
+        return (
+            ColumnRole.IDENTIFIER,
+            ColumnRole.PERSONAL if declared.identifies else ColumnRole.IGNORED,
+        )
     if declared.name in (EVENT, INSTANCE) and profile.count:
-        return Role.VISIT, Role.CATEGORY
+        return ColumnRole.VISIT, ColumnRole.CATEGORY
     if declared.name == INSTRUMENT and profile.count:
-        return (Role.CATEGORY,)
-    if (declared.name == SITE or declared.role == Role.SITE) and profile.count:
-        return Role.SITE, Role.CATEGORY
+        return (ColumnRole.CATEGORY,)
+    if (declared.name == SITE or declared.role == ColumnRole.SITE) and profile.count:
+        return ColumnRole.SITE, ColumnRole.CATEGORY
     # A visit's number is the visit only where it tells a patient's rows apart, which is tested.
-    if declared.role and declared.role != Role.VISIT and profile.count:
-        return Role(declared.role), Role.IGNORED
+    if declared.role and declared.role != ColumnRole.VISIT and profile.count:
+        return ColumnRole(declared.role), ColumnRole.IGNORED
     # Dates of birth are checked against ages and visits.
     is_personal = declared.identifies and kind is not Kind.DATE
-    return (Role.PERSONAL,) if is_personal or declared.name == SURVEY_IDENTIFIER else ()
+    return (ColumnRole.PERSONAL,) if is_personal or declared.name == SURVEY_IDENTIFIER else ()
 
 
 def is_quantity(declared: Declaration) -> bool:
@@ -181,7 +184,7 @@ def uses_redcap_codes(column: Column, profile: Profile) -> bool:
     """Among words of unknown origin, `NP` may be a nurse practitioner and `OTH` a category."""
     if column.kind is Kind.DATE:
         return True
-    if column.role in (Role.IDENTIFIER, Role.PERSONAL, Role.VISIT):
+    if column.role in (ColumnRole.IDENTIFIER, ColumnRole.PERSONAL, ColumnRole.VISIT):
         return False
     return bool(column.declared.form) or not ONLY_REDCAP_CODES.isdisjoint(
         map(redcap_code, profile.texts.to_pylist())

@@ -11,7 +11,7 @@ from app.engine.errors import InputError
 from app.engine.measures.dictionary import Dictionary
 from app.engine.measures.measure import Relation
 from app.engine.tables.answers import Answers, Assumption, Question
-from app.engine.tables.columns import CATEGORIES, ONE_COLUMN_ONLY, Column, Kind, Role, Source
+from app.engine.tables.columns import CATEGORIES, ONE_COLUMN_ONLY, Column, ColumnRole, Kind, Source
 from app.engine.tables.declarations import Datatype
 from app.engine.tables.labels import column_labels
 from app.engine.tables.layout.arrangement import Arrangement, estimate_flags
@@ -42,17 +42,17 @@ from app.engine.wording import listed
 _MOST_TRANSPOSED = 500
 _BIRTH_DATES = "Dates of birth can identify people. They are checked, and they stay in exports."
 _PLAIN_ROLES = {
-    Kind.NUMBER: Role.MEASUREMENT,
-    Kind.CATEGORY: Role.CATEGORY,
-    Kind.DATE: Role.DATE,
-    Kind.TEXT: Role.NOTE,
+    Kind.NUMBER: ColumnRole.MEASUREMENT,
+    Kind.CATEGORY: ColumnRole.CATEGORY,
+    Kind.DATE: ColumnRole.DATE,
+    Kind.TEXT: ColumnRole.NOTE,
 }
 _KINDS_OF_ROLES = {
-    Role.IDENTIFIER: Kind.TEXT,
-    Role.PERSONAL: Kind.TEXT,
-    Role.NOTE: Kind.TEXT,
-    Role.MEASUREMENT: Kind.NUMBER,
-    Role.DATE: Kind.DATE,
+    ColumnRole.IDENTIFIER: Kind.TEXT,
+    ColumnRole.PERSONAL: Kind.TEXT,
+    ColumnRole.NOTE: Kind.TEXT,
+    ColumnRole.MEASUREMENT: Kind.NUMBER,
+    ColumnRole.DATE: Kind.DATE,
 }
 
 
@@ -87,7 +87,7 @@ def make_plan(table: Arrangement, answers: Answers, dictionary: Dictionary) -> P
     guesses = guess_measures({n: each for n, each in clues.items() if n not in coded}, dictionary)
     measured = {name for name, guess in guesses.items() if not guess.dropped}
     flags = estimate_flags(table.fields)
-    given |= {flag.name: Role.IGNORED for flag in flags.values()}
+    given |= {flag.name: ColumnRole.IGNORED for flag in flags.values()}
     roles = find_roles(profiles, kinds, given, measured)
 
     columns = []
@@ -129,17 +129,17 @@ def make_plan(table: Arrangement, answers: Answers, dictionary: Dictionary) -> P
 
 
 def _remembered_roles(
-    profiles: Sequence[Profile], answers: Answers, given: Mapping[str, Role]
-) -> dict[str, Role]:
+    profiles: Sequence[Profile], answers: Answers, given: Mapping[str, ColumnRole]
+) -> dict[str, ColumnRole]:
     """The roles from another file that this one's columns can have."""
     roles = {}
     for profile in profiles:
         role = answers.remembered_about(profile.name).role
         is_taken = role in ONE_COLUMN_ONLY and role in given.values()
-        is_constant = role is Role.IDENTIFIER and len(profile.texts) == 1 < profile.count
+        is_constant = role is ColumnRole.IDENTIFIER and len(profile.texts) == 1 < profile.count
         is_other_kind = (
-            role is Role.MEASUREMENT and profile.number_share < 0.5 and profile.count
-        ) or (role is Role.DATE and not (profile.dates or profile.number_count))
+            role is ColumnRole.MEASUREMENT and profile.number_share < 0.5 and profile.count
+        ) or (role is ColumnRole.DATE and not (profile.dates or profile.number_count))
         datatype = profile.field.declared.datatype
         is_declared = datatype is not None and role in _PLAIN_ROLES.values()
         if role and not (is_taken or is_constant or is_other_kind or is_declared):
@@ -164,26 +164,30 @@ def _tell_if_unmeasured(
     column: Column, profile: Profile, dictionary: Dictionary, remarks: Remarks
 ) -> None:
     """Ages in bands, or times as `0:12`, escape every check of numbers."""
-    if column.role not in (Role.CATEGORY, Role.NOTE) or column.choices or not profile.words:
+    if (
+        column.role not in (ColumnRole.CATEGORY, ColumnRole.NOTE)
+        or column.choices
+        or not profile.words
+    ):
         return
     if profile.share("[0-9]") > 0.3 and any(map(dictionary.named_by, profile.field.headers)):
         example = quoted(profile.words.most_common(1)[0][0])
         remarks.tell(column.name, f"It holds text such as {example}, so no limits apply to it.")
 
 
-def _kind(profile: Profile, role: Role | None, answers: Answers, found: Kind) -> Kind:
+def _kind(profile: Profile, role: ColumnRole | None, answers: Answers, found: Kind) -> Kind:
     if role in _KINDS_OF_ROLES:
         return _KINDS_OF_ROLES[role]
     is_measured = answers.about(profile.name).measure or profile.field.part is not None
     return Kind.NUMBER if is_measured else found
 
 
-def _kind_in_role(kind: Kind, role: Role | None) -> Kind:
+def _kind_in_role(kind: Kind, role: ColumnRole | None) -> Kind:
     if role in _KINDS_OF_ROLES:
         return _KINDS_OF_ROLES[role]
-    if role is Role.IGNORED:
+    if role is ColumnRole.IGNORED:
         return Kind.TEXT
-    if kind is Kind.TEXT and role in (*CATEGORIES, Role.OUTCOME):
+    if kind is Kind.TEXT and role in (*CATEGORIES, ColumnRole.OUTCOME):
         return Kind.CATEGORY
     return kind
 
@@ -193,10 +197,10 @@ def _clues(profile: Profile, style: FileStyle, answers: Answers, remarks: Remark
     return Clues(profile, mark, answers.about(profile.name), answers.remembered_about(profile.name))
 
 
-def _is_declared_coded(clues: Clues, role: Role | None) -> bool:
+def _is_declared_coded(clues: Clues, role: ColumnRole | None) -> bool:
     declared = clues.profile.field.declared
-    is_choice = declared.datatype is Datatype.CHOICE or declared.role == Role.VISIT
-    is_measured = role is Role.MEASUREMENT or clues.given.measure or clues.given.unit
+    is_choice = declared.datatype is Datatype.CHOICE or declared.role == ColumnRole.VISIT
+    is_measured = role is ColumnRole.MEASUREMENT or clues.given.measure or clues.given.unit
     return role in CATEGORIES or (is_choice and not is_measured)
 
 
@@ -205,7 +209,7 @@ def _as_numbers(clues: Clues, guess: Guess | None, coded: bool, remarks: Remarks
     column = Column(
         name=profile.name,
         kind=Kind.NUMBER,
-        role=Role.MEASUREMENT,
+        role=ColumnRole.MEASUREMENT,
         decimal_mark=clues.decimal_mark,
         declared=profile.field.declared,
         redcap_codes=True,
@@ -214,11 +218,11 @@ def _as_numbers(clues: Clues, guess: Guess | None, coded: bool, remarks: Remarks
     if column.measure or (is_quantity(column.declared) and not coded):
         return column
     if coded or _is_coded(column, profile):
-        return replace(column, role=Role.CATEGORY)
+        return replace(column, role=ColumnRole.CATEGORY)
     if profile.count:
         return column
     # A codebook may require a field that nobody has filled in.
-    return replace(column, role=Role.CATEGORY if column.declared.form else Role.IGNORED)
+    return replace(column, role=ColumnRole.CATEGORY if column.declared.form else ColumnRole.IGNORED)
 
 
 def _as_text(
@@ -231,7 +235,7 @@ def _as_text(
     if column.kind is Kind.CATEGORY:
         return _with_labels(column, profile, remarks)
     is_known = answers.about(column.name).role or column.declared.identifies
-    if column.role is Role.PERSONAL and not is_known:
+    if column.role is ColumnRole.PERSONAL and not is_known:
         remarks.tell(
             column.name, "This seems to identify people, so it is kept out of the analysis."
         )

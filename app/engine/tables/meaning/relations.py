@@ -12,7 +12,7 @@ from app.engine.plausibility import messages
 from app.engine.plausibility.codes import CODES
 from app.engine.plausibility.relations import comparisons, is_broken
 from app.engine.plausibility.slips import plain_mechanisms
-from app.engine.tables.columns import Column, Role
+from app.engine.tables.columns import Column, ColumnRole
 from app.engine.tables.layout.arrangement import Field
 from app.engine.tables.meaning.profile import row_sample, shared_rows
 from app.engine.tables.meaning.styles import Remarks
@@ -28,7 +28,7 @@ def resolve_relations(
 ) -> tuple[Relation, ...]:
     by_measure: defaultdict[str, dict[str, frozenset[str]]] = defaultdict(dict)
     for column in columns:
-        if column.measure and column.role is Role.MEASUREMENT:
+        if column.measure and column.role is ColumnRole.MEASUREMENT:
             by_measure[column.measure.key][column.name] = occasions[column.name]
     resolved = []
     for relation in relations:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.engine.tables.columns import Kind, Role
+from app.engine.tables.columns import ColumnRole, Kind
 from app.engine.tables.declarations import EVENT, Datatype
 from app.engine.tables.meaning import vocabulary as words
 from app.engine.tables.meaning.declared import is_quantity
@@ -34,9 +34,9 @@ _KEY_ROWS = 100_000
 def find_roles(
     profiles: Sequence[Profile],
     kinds: Mapping[str, Kind],
-    given: Mapping[str, Role],
+    given: Mapping[str, ColumnRole],
     measured: set[str],
-) -> dict[str, Role]:
+) -> dict[str, ColumnRole]:
     """The roles that are more than a column's kind. A person's answers stand."""
     roles = dict(given)
     measured = measured - {p.name for p in profiles if is_patient_number(p, p is profiles[0])}
@@ -45,25 +45,27 @@ def find_roles(
         return [p for p in profiles if p.name not in roles and p.name not in measured and p.count]
 
     choices = {p.name for p in profiles if p.field.declared.datatype is Datatype.CHOICE}
-    if Role.SITE not in given.values():
-        roles |= {site.name: Role.SITE for site in _find_site(free(), kinds)}
+    if ColumnRole.SITE not in given.values():
+        roles |= {site.name: ColumnRole.SITE for site in _find_site(free(), kinds)}
     unlisted = [p for p in free() if p.name not in choices]
-    roles |= {p.name: Role.PERSONAL for p in unlisted if _is_personal(p, kinds[p.name])}
+    roles |= {p.name: ColumnRole.PERSONAL for p in unlisted if _is_personal(p, kinds[p.name])}
     ranks = {p.name: 0 if p.name in choices else _rank(p, kinds, p is profiles[0]) for p in free()}
     shared = find_shared_keys(profiles)
     named = sorted((p for p in free() if ranks[p.name]), key=lambda p: -ranks[p.name])
     keys = [p for p in named if p.name not in shared]
-    if keys and Role.IDENTIFIER not in given.values():
-        roles[keys[0].name] = Role.IDENTIFIER
-    identifier = next((p for p in profiles if roles.get(p.name) is Role.IDENTIFIER), None)
-    if identifier and Role.VISIT not in given.values():
-        roles |= {visit.name: Role.VISIT for visit in _find_visit(identifier, free(), kinds)}
+    if keys and ColumnRole.IDENTIFIER not in given.values():
+        roles[keys[0].name] = ColumnRole.IDENTIFIER
+    identifier = next((p for p in profiles if roles.get(p.name) is ColumnRole.IDENTIFIER), None)
+    if identifier and ColumnRole.VISIT not in given.values():
+        roles |= {visit.name: ColumnRole.VISIT for visit in _find_visit(identifier, free(), kinds)}
     for p in free():
         is_numbered = p.name not in choices and not _is_amount(p)
         if ranks[p.name] or (is_numbered and is_record_number(p, kinds[p.name])):
             roles[p.name] = _role_of_key(p, tells_patients_apart=p in keys)
-    if Role.OUTCOME not in given.values():
-        roles |= {outcome.name: Role.OUTCOME for outcome in _find_outcome(free(), profiles[-1])}
+    if ColumnRole.OUTCOME not in given.values():
+        roles |= {
+            outcome.name: ColumnRole.OUTCOME for outcome in _find_outcome(free(), profiles[-1])
+        }
     return roles
 
 
@@ -77,14 +79,14 @@ def _is_amount(profile: Profile) -> bool:
     return is_quantity(profile.field.declared) and not profile.says(*keys)
 
 
-def _role_of_key(profile: Profile, tells_patients_apart: bool) -> Role:
+def _role_of_key(profile: Profile, tells_patients_apart: bool) -> ColumnRole:
     """A key that is not the identifier. Sites and wards are few, and worth comparing."""
     if profile.says(words.CHART_NUMBER):
-        return Role.PERSONAL
+        return ColumnRole.PERSONAL
     if tells_patients_apart or len(profile.texts) == 1:
-        return Role.IGNORED
+        return ColumnRole.IGNORED
     grouping = profile.distinct_share <= 0.5 and len(profile.texts) <= _MOST_GROUPS
-    return Role.CATEGORY if grouping or profile.says(words.VISIT) else Role.IGNORED
+    return ColumnRole.CATEGORY if grouping or profile.says(words.VISIT) else ColumnRole.IGNORED
 
 
 def _is_personal(profile: Profile, kind: Kind) -> bool:
