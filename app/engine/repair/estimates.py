@@ -22,7 +22,7 @@ from app.engine.repair.consistency import Draft, Formula, learn_formulas, reconc
 from app.engine.repair.eligibility import holds_codes, is_predictor, why_not_estimable
 from app.engine.repair.history import History
 from app.engine.repair.positions import Positions, Rows, among, cell_positions, distinct, merge
-from app.engine.repair.sampling import sample_rows
+from app.engine.repair.sampling import sample_predictors, sample_rows
 from app.engine.repair.structural import StructuralBlanks, UnaskedCells
 from app.engine.repair.trusted import trusted_frame, trusted_values
 from app.engine.tables.canonical import canonical_texts
@@ -196,9 +196,10 @@ def fit_estimator(
     for name in columns:
         if reason := why_not_estimable(table, name):
             raise InputError(f"{name!r} cannot be estimated. {reason}")
+    recorded = {name: table.cell_marks(name) == Mark.VALUE.value for name in columns}
+    rows = sample_rows([*recorded.values()], table.row_count, sample_size, np.random.default_rng(0))
     predictors = [column.name for column in table.columns if is_predictor(column)]
-    recorded = [table.cell_marks(name) == Mark.VALUE.value for name in columns]
-    rows = sample_rows(recorded, table.row_count, sample_size, np.random.default_rng(0))
+    predictors = sample_predictors(table, predictors, recorded, rows)
     coded = [name for name in predictors if holds_codes(table, table.column(name))]
     model = make_imputer(imputer, columns=list(columns), categorical=coded, max_samples=len(rows))
     if not columns:

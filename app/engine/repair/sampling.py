@@ -1,11 +1,15 @@
-"""The bounded sample of rows that an imputer learns from."""
+"""The bounded sample of rows and columns that an imputer learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from app.engine.repair.positions import Rows
+from app.engine.tables.table import Table
+
 ENOUGH_VALUES = 2_000
+MOST_RARE_PREDICTORS = 100
 
 
 def sample_rows(
@@ -26,3 +30,30 @@ def sample_rows(
             rows = np.flatnonzero(has_value)
             parts.append(rng.choice(rows, min(wanted, len(rows)), replace=False))
     return np.unique(np.concatenate(parts))
+
+
+def sample_predictors(
+    table: Table, names: Sequence[str], recorded: Mapping[str, NDArray[np.bool_]], rows: Rows
+) -> list[str]:
+    """Of the mostly blank columns, only those that are most often filled beside a target.
+
+    `recorded` is as for `sample_rows`, by name. A laboratory's extract has a thousand rare tests,
+    each with a history of its own, and a target draws on two dozen columns at most.
+    """
+    needed = {*recorded, *(name for relation in table.relations for name in relation.names)}
+    filled = {name: table.filled(name)[0] for name in names if name not in needed}
+    rare = [name for name, own in filled.items() if 2 * len(own) < table.row_count]
+    if len(rare) <= MOST_RARE_PREDICTORS or not recorded:
+        return list(names)
+    targets, places = (
+        np.array([has[rows] for has in recorded.values()]).T,
+        np.full(table.row_count, -1),
+    )
+    places[rows], counts = np.arange(len(rows)), np.maximum(targets.sum(axis=0), 1)
+
+    def overlap(name: str) -> float:
+        own = places[filled[name]]
+        return float((targets[own[own >= 0]].sum(axis=0) / counts).max())
+
+    left_out = set(sorted(rare, key=overlap, reverse=True)[MOST_RARE_PREDICTORS:])
+    return [name for name in names if name not in left_out]
