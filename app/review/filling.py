@@ -43,8 +43,11 @@ def estimate_missing(
     named: Collection[str],
     progress: Progress,
     mapper: Mapper = map,
-) -> Estimates:
-    """Estimates for every blank that may be filled, but for queried cells and excluded rows."""
+) -> tuple[Estimates, int]:
+    """Estimates for every blank that may be filled, but for queried cells and excluded rows.
+
+    The count is of the others that were dropped because they would break a rule.
+    """
     table, hidden = without_codes(review).table, review.doubtful_cells
     progress(0, "Learning from the recorded values")
     filler = BlankFiller.learn(table, imputer, named=named, hidden=hidden)
@@ -53,7 +56,8 @@ def estimate_missing(
     excluded = np.isin(found.cells["row"], review.ledger.excluded_rows)
     meant = _meant_something(review, found.cells)
     cells, rules = found.cells[~(queried | excluded | meant)], review.run.structure.options.rules
-    return Estimates(within_rules(table, rules, cells), found.accuracy)
+    kept = within_rules(table, rules, cells)
+    return Estimates(kept, found.accuracy), len(cells) - len(kept)
 
 
 def estimate_wrong(

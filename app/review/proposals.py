@@ -84,9 +84,13 @@ def run_estimates(task: Task) -> None:
     seen, left_out = review_as_seen(cohort, proposal.seen), dict(details.left_out)
     imputer = details.imputer or Imputer.RFCM
     if details.fills_missing:
-        estimates = filling.estimate_missing(
+        estimates, breaking = filling.estimate_missing(
             seen, imputer, details.named, task.progress, task.mapper
         )
+        if breaking and estimates.cells.empty:
+            raise InputError("Every estimate would break one of the cohort’s rules.")
+        if breaking:
+            left_out["where an estimate would break one of the cohort’s rules"] = breaking
     else:
         cells = proposed_lines(proposal)
         estimates = filling.estimate_wrong(seen, cells, imputer, task.progress)

@@ -134,3 +134,12 @@ def test_a_card_of_required_blanks_has_no_empty_plot(start_review, tmp_path):
     reviewer = start_review(export.to_dict("records"))
     check_with(reviewer, answers=Answers(codebook=read_codebook(codebook)))
     assert not reviewer.card("2 blow_1 values are required").soup.select(".plot")
+
+
+def test_the_preview_counts_the_estimates_that_a_rule_forbids(reviewer, ward):
+    assert ward[49]["weight_kg"] == ""
+    logic = f"[height_cm] = {ward[49]['height_cm']} and [weight_kg] > 0"
+    check_with(reviewer, Rule("Not weighed", logic))
+    preview = reviewer.open("missing").submit("Show the estimates").text
+    assert "Fill 3 missing values?" in preview
+    assert "1 where an estimate would break one of the cohort’s rules" in preview
