@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from app.engine.detect.findings import Cause
 from app.engine.detect.records.flags import Fault, flag_values
+from app.engine.detect.records.patients import first_of_patients
+from app.engine.detect.records.timeline import has_visits
 from app.engine.sampling import RowSample
 from app.engine.tables.columns import Column, Mark
 from app.engine.tables.table import Table
@@ -21,6 +23,7 @@ _ROUND_SPIKE = 8  # People round: half of a clinic's diastolic pressures can be 
 _FAVOURITES = {"respiratory_rate": (16, 18), "heart_rate": (72,)}
 _COARSE_SHARE = 0.06  # Where even the second value is this common, one step holds many patients.
 _MOST_SPIKES = 3
+_FEW_PATIENTS, _FEW_ROWS = 5, 4
 
 
 def find_filled_constants(table: Table) -> Iterator[pd.DataFrame]:
@@ -29,7 +32,10 @@ def find_filled_constants(table: Table) -> Iterator[pd.DataFrame]:
         positions = table.marked(column.name, Mark.VALUE)
         sample = table.numbers_at(column.name, positions[rows.among(positions)])
         # Zeros are a matter of their own: real, missing, or to be asked about.
-        if spikes := dict(_spikes(column, sample[sample != 0])):
+        spikes = dict(_spikes(column, sample[sample != 0]))
+        if spikes and has_visits(table):
+            spikes = _among_patients(table, column, positions, spikes)
+        if spikes:
             yield from flag_values(table, column.name, table.numbers(column.name), spikes)
 
 
@@ -40,6 +46,19 @@ def sampled_columns(table: Table) -> list[Column]:
     rows = RowSample(table.row_count, _SAMPLE)
     cells = ((column, table.marked(column.name, Mark.VALUE)) for column in table.measurements)
     return [column for column, positions in cells if len(rows.among(positions)) < len(positions)]
+
+
+def _among_patients(
+    table: Table, column: Column, positions: NDArray[np.intp], spikes: dict[float, Fault]
+) -> dict[float, Fault]:
+    """Not those that a few long records make, such as the age of a patient with hourly rows."""
+    values, patients = table.numbers_at(column.name, positions), first_of_patients(table)[positions]
+    kept = {}
+    for value, fault in spikes.items():
+        rows = np.unique(patients[values == value], return_counts=True)[1]
+        if np.sort(rows)[-_FEW_PATIENTS:].sum() <= max(rows.sum() / 2, _FEW_PATIENTS * _FEW_ROWS):
+            kept[value] = fault
+    return kept
 
 
 def _spikes(column: Column, sample: NDArray[np.float64]) -> Iterator[tuple[float, Fault]]:
