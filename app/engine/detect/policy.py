@@ -76,7 +76,7 @@ _WORDS = {
     Hold.PROTOCOL: "where the fault may lie in another field",
     Hold.GUESSED_COLUMN: "in a column whose measure or unit is not certain",
     Hold.BORNE_OUT: "that the patient's other values may bear out",
-    Hold.POSSIBLE: "that is possible or close to a limit",
+    Hold.POSSIBLE: "that could be true, or nearly so",
     Hold.GUESS: "whose correction is a guess",
     Hold.ACCIDENT: "in a row with other slips or gaps",
     Hold.UNTESTED: "from a check by an earlier release",

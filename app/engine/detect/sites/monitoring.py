@@ -199,7 +199,10 @@ def _describe_bounds(
             "drawn by patient."
         )
     if (study.site_count > 1 or calendar) and len(study.display.sizes) > MOST_OCCASIONS:
-        yield f"Signals allow for differences between only the {MOST_OCCASIONS} commonest visits."
+        yield (
+            f"The table has over {MOST_OCCASIONS} different visits. Signals compare the rarer ones "
+            "as if they were one."
+        )
     if calendar and (undated := np.count_nonzero(calendar.period < 0)):
         yield (
             f"Steps and drifts were sought without {counted(int(undated), 'row')} whose date is "

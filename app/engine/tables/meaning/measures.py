@@ -193,6 +193,8 @@ def _tested(guess: Guess, numbers: Floats, children: bool) -> Guess:
     if match.fit is Fit.ODD or is_grown_up:
         doubt = _spread(numbers, match.unit)
         doubt += ", which is low for adults" if is_grown_up else ", which does not show that well"
+        if match.stated and match.stated != match.unit:
+            doubt = f"the file says {unit_words(match.stated)}, but few patients have such values"
         if is_guessed:
             return replace(
                 guess,
