@@ -11,7 +11,7 @@ from uuid import UUID, uuid4
 
 import msgspec
 import sqlalchemy as sa
-from flask import Flask, current_app, url_for
+from flask import Flask, current_app
 
 from app.access import ConflictError, Role, require
 from app.accounts.records import User
@@ -180,16 +180,12 @@ def _start(
     discard_jobs(cohort.id, (READ, CHECK))  # The latest request is the one that is meant.
     if options:
         options = replace(options, rules=current_app.extensions["cohort_rules"](user, cohort))
-    columns = url_for("cohorts.show_columns", cohort_id=cohort.id, page=page)
-    overview = url_for("review.show_overview", cohort_id=cohort.id)
     return enqueue(
         user,
         kind,
         cohort.id,
         title="Reading the file" if kind == READ else "Checking the cohort",
-        next_url=columns if kind == READ else overview,
-        back_url=columns,
-        arguments=msgspec.to_builtins({"answers": answers, "options": options}),
+        arguments=msgspec.to_builtins({"answers": answers, "options": options, "page": page}),
     )
 
 

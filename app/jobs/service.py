@@ -1,10 +1,11 @@
 """What pages and services do with jobs: start, follow, cancel and retry them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
+from flask import Flask, current_app
 
 from app.access import NotFoundError
 from app.accounts.records import User
@@ -13,6 +14,13 @@ from app.db import db, lock, transaction
 from app.jobs.records import UNFINISHED, Job, Status
 from app.reserve import require_room
 
+# From a job's subject and arguments: the page of its result, and where to go if there is none.
+Pages = Callable[[UUID, dict[str, Any]], tuple[str, str]]
+
+
+def register_pages(app: Flask, kind: str, pages: Pages) -> None:
+    app.extensions.setdefault("job_pages", {})[kind] = pages
+
 
 def enqueue(
     user: User,
@@ -20,12 +28,17 @@ def enqueue(
     subject_id: UUID,
     *,
     title: str,
-    next_url: str,
+    next_url: str | None = None,
     back_url: str | None = None,
     arguments: dict[str, Any] | None = None,
 ) -> Job:
-    """Queue work in the caller's transaction. The caller has checked the permission."""
+    """Queue work in the caller's transaction. The caller has checked the permission.
+
+    The addresses come from a view, or else from what was registered for this kind of job.
+    """
     require_room()
+    if next_url is None:
+        next_url, back_url = current_app.extensions["job_pages"][kind](subject_id, arguments or {})
     job = Job(
         kind=kind,
         title=title,

@@ -7,7 +7,6 @@ from uuid import UUID, uuid4
 import msgspec
 import pandas as pd
 import sqlalchemy as sa
-from flask import url_for
 from pyarrow import feather
 
 from app.access import NotFoundError, Role
@@ -63,9 +62,6 @@ def start_scoring(user: User, cohort_id: UUID, request: Request) -> Job:
             "Choose the risk region for these patients. An administrator can set the clinic's "
             "once, under Models."
         )
-    ranking = url_for(
-        "predictions.show_scoring", cohort_id=cohort_id, scoring_id=request.scoring_id
-    )
     with transaction():
         lock(cohort)
         audit(user, SCORE, cohort_id, request.model_key)
@@ -74,8 +70,6 @@ def start_scoring(user: User, cohort_id: UUID, request: Request) -> Job:
             SCORE,
             cohort_id,
             title="Scoring the cohort",
-            next_url=ranking,
-            back_url=url_for("predictions.score_cohort", cohort_id=cohort_id),
             arguments=msgspec.to_builtins(request),
         )
 

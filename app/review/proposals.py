@@ -6,7 +6,6 @@ from uuid import UUID, uuid4
 import msgspec
 import pandas as pd
 import sqlalchemy as sa
-from flask import url_for
 
 from app.access import NotFoundError, Role, require
 from app.accounts.records import User
@@ -44,8 +43,8 @@ class Details:
 
 def propose(
     user: User, cohort: Cohort, seen: Review, plan: Plan | None, details: Details
-) -> Job | str:
-    """The job that makes the proposal's estimates, or its address if it needs none.
+) -> Job | Proposal:
+    """The job that makes the proposal's estimates, or the proposal if it needs none.
 
     With no plan, it is to fill the missing values.
     """
@@ -60,21 +59,18 @@ def propose(
         details=msgspec.to_builtins(replace(details, fills_missing=plan is None)),
         cells=pack(draft_lines(seen, plan.wanted) if plan else SCHEMA.empty_table().to_pandas()),
     )
-    address = url_for("review.show_proposal", cohort_id=cohort.id, proposal_id=proposal.id)
     with transaction():
         lock(cohort)
         db.session.execute(sa.delete(Proposal).filter_by(cohort_id=cohort.id, user_id=user.id))
         db.session.add(proposal)
         if details.imputer is None:
-            return address
+            return proposal
         return enqueue(
             user,
             ESTIMATE,
             cohort.id,
             title="Working out the estimates",
-            next_url=address,
-            back_url=details.back_url,
-            arguments={"proposal": proposal.id.hex},
+            arguments={"proposal": proposal.id.hex, "back_url": details.back_url},
         )
 
 

@@ -1,3 +1,6 @@
+from typing import Any
+from uuid import UUID
+
 from flask import Flask, redirect, url_for
 
 from app.cohorts.checksums import DamagedError, LostError
@@ -6,6 +9,7 @@ from app.cohorts.records import Cohort
 from app.cohorts.service import CHECK
 from app.engine.wording import counted
 from app.jobs.running import register_handler, register_remedy
+from app.jobs.service import register_pages
 from app.jobs.sweeping import on_sweep
 from app.review.carrying.service import CARRY, run_carrying
 from app.review.checking import run_check
@@ -52,6 +56,10 @@ def register(app: Flask) -> None:
     register_handler(app, EXPORT, run_export)
     register_handler(app, KEEP, run_keeping)
     register_handler(app, READ, run_reading)
+    register_pages(app, CHECK, _check_pages)
+    register_pages(app, CARRY, _carrying_pages)
+    register_pages(app, ESTIMATE, _estimate_pages)
+    register_pages(app, READ, _answers_pages)
     on_delete(app, DeletionHook(losses=_losses))
 
 
@@ -59,3 +67,24 @@ def _losses(cohort: Cohort) -> list[str]:
     counts = {"decision": count_decisions(cohort), "signed version": len(versions_of(cohort))}
     counts["query message"] = count_messages(cohort.id)
     return [counted(count, noun) for noun, count in counts.items() if count]
+
+
+def _check_pages(cohort_id: UUID, _: dict[str, Any]) -> tuple[str, str]:
+    result = url_for("review.show_overview", cohort_id=cohort_id)
+    return result, url_for("cohorts.show_columns", cohort_id=cohort_id)
+
+
+def _carrying_pages(cohort_id: UUID, _: dict[str, Any]) -> tuple[str, str]:
+    account = url_for("review.show_carry_over", cohort_id=cohort_id)
+    return account, account
+
+
+def _estimate_pages(cohort_id: UUID, arguments: dict[str, Any]) -> tuple[str, str]:
+    proposal_id = UUID(arguments["proposal"])
+    preview = url_for("review.show_proposal", cohort_id=cohort_id, proposal_id=proposal_id)
+    return preview, arguments["back_url"]
+
+
+def _answers_pages(cohort_id: UUID, arguments: dict[str, Any]) -> tuple[str, str]:
+    answers = url_for("review.show_answers", cohort_id=cohort_id, sheet_id=UUID(arguments["sheet"]))
+    return answers, url_for("review.show_sheets", cohort_id=cohort_id)

@@ -5,7 +5,6 @@ from functools import lru_cache
 from uuid import UUID
 
 import msgspec
-from flask import url_for
 
 from app.access import ConflictError, Role
 from app.accounts.records import User
@@ -47,8 +46,7 @@ def start_search(user: User, cohort_id: UUID) -> Job:
         cohort = open_cohort(user, cohort_id, Role.STAFF)
         lock(cohort)
         discard_jobs(cohort.id, (SEARCH,))
-        page = url_for("rules.list_rules", cohort_id=cohort.id)
-        return enqueue(user, SEARCH, cohort.id, title="Looking for rules", next_url=page)
+        return enqueue(user, SEARCH, cohort.id, title="Looking for rules")
 
 
 def run_search(task: Task) -> None:

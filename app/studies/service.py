@@ -6,7 +6,6 @@ from uuid import UUID, uuid4
 
 import msgspec
 import sqlalchemy as sa
-from flask import url_for
 
 from app.access import NotFoundError, Role
 from app.accounts.records import User
@@ -48,8 +47,6 @@ def start_study(user: User, cohort_id: UUID, options: StudyOptions) -> Job:
             STUDY,
             cohort.id,
             title="Testing whether cleaning helps",
-            next_url=url_for("studies.show_study", cohort_id=cohort.id, study_id=request.study_id),
-            back_url=url_for("studies.list_studies", cohort_id=cohort.id),
             arguments=msgspec.to_builtins(request),
         )
 

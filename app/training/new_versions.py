@@ -5,7 +5,6 @@ from uuid import UUID, uuid4
 
 import msgspec
 import sqlalchemy as sa
-from flask import url_for
 
 from app.accounts.records import User
 from app.audit.service import audit
@@ -36,8 +35,6 @@ def enqueue_version(
             kind,
             cohort.id,
             title=title,
-            next_url=url_for("training.find_version", version_id=request.version_id),
-            back_url=url_for("training.list_models"),
             arguments=msgspec.to_builtins(request),
         )
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 import sqlalchemy as sa
-from flask import url_for
 
 from app.access import Role
 from app.accounts.records import User
@@ -76,7 +75,6 @@ def start_carrying(user: User, cohort_id: UUID, earlier_id: UUID | None) -> Job 
             CARRY,
             cohort.id,
             title="Carrying decisions over",
-            next_url=url_for("review.show_carry_over", cohort_id=cohort.id),
             arguments={"earlier": str(earlier_id or "")},
         )
 

@@ -11,6 +11,7 @@ from app.cohorts.records import Cohort
 from app.engine.errors import InputError
 from app.engine.repair.choices import Imputer
 from app.engine.tables.origins import RowName
+from app.jobs.records import Job
 from app.jobs.views import follow
 from app.review import decisions, proposals
 from app.review.bulk import Bulk, Plan, describe_left_out, plan_bulk
@@ -71,7 +72,9 @@ def show_first(
     cohort: Cohort, seen: Review, plan: Plan | None, details: proposals.Details
 ) -> ResponseReturnValue:
     started = proposals.propose(current_user(), cohort, seen, plan, details)
-    return redirect(started) if isinstance(started, str) else follow(started)
+    if isinstance(started, Job):
+        return follow(started)
+    return redirect(page_url("show_proposal", cohort, proposal_id=started.id))
 
 
 def send_download(download: Download) -> ResponseReturnValue:

@@ -12,7 +12,6 @@ from uuid import UUID, uuid4
 import msgspec
 import pandas as pd
 import sqlalchemy as sa
-from flask import url_for
 
 from app.access import ConflictError, NotFoundError, Role, require
 from app.accounts.records import User
@@ -75,8 +74,6 @@ def start_reading(user: User, sheet: ReturnedSheet) -> Job:
         READ,
         sheet.cohort_id,
         title="Checking the answers",
-        next_url=url_for("review.show_answers", cohort_id=sheet.cohort_id, sheet_id=sheet.id),
-        back_url=url_for("review.show_sheets", cohort_id=sheet.cohort_id),
         arguments={"sheet": sheet.id.hex},
     )
 
