@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -67,8 +68,9 @@ def test_a_killed_worker_loses_no_result_and_leaves_no_patient_behind(cluster, t
         cluster.add_worker("second", "--no-nanny")
         found += results
     assert found == [name.swapcase() for name in names]
-    left = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert not any(b"quillfeather" in path.read_bytes().lower() for path in left)
+    for path in (path for path in tmp_path.rglob("*") if path.is_file()):
+        with suppress(FileNotFoundError):  # The living worker removes what was collected.
+            assert b"quillfeather" not in path.read_bytes().lower()
 
 
 def test_a_cluster_that_cannot_work_says_so_and_does_not_hang(cluster, monkeypatch):
