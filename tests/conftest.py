@@ -4,7 +4,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from app.serving.process import use_one_thread
+from app.engine.threads import use_one_thread
 
 # The workers fill the cores. Thread pools that spin for a core make a fit ten times as slow.
 use_one_thread()

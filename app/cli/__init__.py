@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from app.engine.errors import InputError
+from app.engine.threads import use_one_thread
 
 # Each is the module `app.cli.<name>`, with a click command of the same name.
 COMMANDS = (
@@ -36,6 +37,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        use_one_thread()  # The products are small, and an idle thread spins between them.
         command: click.Command = getattr(import_module(f"app.cli.{cmd_name}"), cmd_name)
         return command
 

@@ -3,16 +3,10 @@
 import os
 import tempfile
 
+from app.engine.threads import use_one_thread
 from app.installation import SCRATCH_FOLDER
 from app.serving.logs import log_as_json
 from app.settings import Settings
-
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-
-
-def use_one_thread() -> None:
-    for name in _THREAD_COUNTS:
-        os.environ.setdefault(name, "1")
 
 
 def prepare_process(settings: Settings) -> None:
