@@ -44,16 +44,8 @@ def recurring_values(values: Floats) -> Floats:
     return distinct[is_frequent & (np.isin(distinct, CODES) | (distinct % 50 == 0))]
 
 
-def is_detached_code(values: Floats) -> Mask:
-    """Codes for missing that lie beyond nearly all of the other values."""
-    coded = np.isin(values, CODES)
-    if coded.all():
-        return ~coded
-    return coded & lies_apart(values, *np.quantile(values[~coded], NEARLY_ALL))
-
-
 def lies_apart(values: Floats, low: Floats, high: Floats) -> Mask:
-    """`low` and `high` are the `NEARLY_ALL` quantiles of the values that are no codes."""
+    """Whether codes lie beyond `low` and `high`, the other values' `NEARLY_ALL` quantiles."""
     margin = 0.1 * (high - low)
     above = high + np.maximum(margin, 1)  # 99 follows on from 98.
     return (values < low - np.minimum(margin, np.abs(low) / 2)) | (values > above)
